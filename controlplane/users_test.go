@@ -71,12 +71,16 @@ func (c *company) token(t *testing.T, role protocol.Role, name string) string {
 
 // dial reaches the follower from one of loopback's addresses.
 func (c *company) dial(t *testing.T, token, from string) *rpc.Conn {
-	config := c.Config(ann)
-	config.Token, config.Replicas = token, []protocol.Endpoint{c.follower}
-	conn, err := rpc.Connect(patient(t), config, nats.Dialer(&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}))
+	conn, err := c.tryDial(t, token, from)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
+}
+
+func (c *company) tryDial(t *testing.T, token, from string) (*rpc.Conn, error) {
+	config := c.Config(ann)
+	config.Token, config.Replicas = token, []protocol.Endpoint{c.follower}
+	return rpc.Connect(patient(t), config, nats.Dialer(&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}))
 }
 
 func (c *company) signIn(t *testing.T, name string, claimed ...string) (*rpc.Conn, protocol.Proof) {
@@ -109,6 +113,7 @@ func TestACompanysUsers(t *testing.T) {
 	t.Run("a sign-in's role follows the ACL", c.testRoles)
 	t.Run("a follower forwards doAs with its address", c.testDoAs)
 	t.Run("a gateway acts for its users", c.testProxy)
+	t.Run("a new proxy user's name is kept from sign-ins", c.testNewProxyUser)
 	t.Run("a directory that hangs grants nothing", c.testOutage)
 }
 
@@ -262,7 +267,7 @@ func (c *company) testProxy(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"ada", "user"}, []string{own.User, own.Role})
 
-	_, err = rpc.NewApp.Call(patient(t), c.dial(t, granted.Token, "127.0.0.3"), &protocol.Empty{})
+	_, err = c.tryDial(t, granted.Token, "127.0.0.3")
 	require.ErrorContains(t, err, "Unauthorized connection for super-user: livy from IP 127.0.0.3")
 	_, err = rpc.Impersonate.Call(patient(t), ada, &protocol.ImpersonateRequest{User: "bob"})
 	require.ErrorContains(t, err, "livy is acting as that user")
@@ -276,6 +281,23 @@ func (c *company) testProxy(t *testing.T) {
 	c.refresh(t)
 	_, err = rpc.NewApp.Call(patient(t), ada, &protocol.Empty{})
 	require.ErrorContains(t, err, "not allowed to impersonate ada")
+	_, err = c.tryDial(t, granted.Token, "127.0.0.2")
+	require.ErrorContains(t, err, "not allowed to impersonate ada")
+}
+
+func (c *company) testNewProxyUser(t *testing.T) {
+	before, proof := c.signIn(t, "gateway")
+	c.writeSite(t, "hadoop.proxyuser.gateway.hosts=*")
+	c.refresh(t)
+	proof.ID = "another"
+	_, err := rpc.SignIn.Call(patient(t), c.replica, proof.Request())
+	require.ErrorContains(t, err, "the name of a proxy user")
+	_, err = rpc.Impersonate.Call(patient(t), before, &protocol.ImpersonateRequest{User: "ada"})
+	require.ErrorContains(t, err, "a sign-in with OpenID Connect cannot")
+
+	proof.Method = protocol.Kerberos
+	_, err = rpc.SignIn.Call(patient(t), c.replica, proof.Request())
+	require.NoError(t, err)
 }
 
 // ask sends a request once, where the SDK would repeat it until its patience ends.

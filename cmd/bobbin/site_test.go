@@ -28,6 +28,8 @@ type site struct {
 	daemons map[string]*exec.Cmd
 	// flags are for one daemon.
 	flags map[string][]string
+	// personEnv is added for the commands of asPerson.
+	personEnv []string
 }
 
 func newSite(t *testing.T, sets ...string) *site {

@@ -25,8 +25,11 @@ public class DelegationTokens {
     holder.addToken(token);
     try {
       System.out.println(what + ": " + holder.doAs(action));
-    } catch (Exception refusal) {
-      System.out.println(what + ": " + refusal.getClass().getSimpleName());
+    } catch (Exception thrown) {
+      // doAs wraps what is no IOException.
+      Throwable refusal = thrown instanceof RuntimeException ? thrown.getCause() : thrown;
+      String cause = refusal.getMessage().split(":")[0].replaceAll(".*\\.", "");
+      System.out.println(what + ": " + refusal.getClass().getSimpleName() + " of " + cause);
     }
   }
 
