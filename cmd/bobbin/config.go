@@ -73,6 +73,7 @@ func printConfigReport(cmd *cobra.Command, report conf.Report) error {
 	add("Misspelt, and ignored", entryLines(report, settings.Misspelt, func(e settings.Entry) string {
 		return strings.TrimSpace(": did you mean " + e.Nearest + "? " + e.Reason)
 	}))
+	section("Defaults that differ from YARN's", findingLines(report.Differences))
 	warnings := withoutMisspelt(report)
 	add("Warnings", findingLines(warnings))
 	add("Errors", findingLines(report.Errors))

@@ -24,6 +24,8 @@ type Report struct {
 	Exclude  []string           `json:"exclude"`
 	Warnings []settings.Finding `json:"warnings"`
 	Errors   []settings.Finding `json:"errors"`
+	// Differences are the keys that the files leave out, and whose default is not YARN's.
+	Differences []settings.Finding `json:"differences"`
 }
 
 // Warnings lists what a replica would load, but is probably a mistake.
@@ -44,6 +46,8 @@ func Check(confDir string, sets ...string) Report {
 		Exclude:  append([]string{}, lists.Exclude...),
 		Warnings: append([]settings.Finding{}, v.Warnings()...),
 		Errors:   []settings.Finding{},
+
+		Differences: []settings.Finding{},
 	}
 	_, settingsErr := Settings(v)
 	_, usersErr := users.Read(v, slog.New(slog.DiscardHandler))
@@ -56,6 +60,7 @@ func Check(confDir string, sets ...string) Report {
 		for _, spec := range queues.Queues {
 			report.Queues = append(report.Queues, spec.Path)
 		}
+		report.Differences = differences(v, queues.Queues)
 		mistakes, report.Warnings = append(mistakes, r.errors...), append(report.Warnings, r.warnings...)
 	}
 	report.addErrors(mistakes)
