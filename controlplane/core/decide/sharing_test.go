@@ -134,34 +134,41 @@ func TestAStarvedQueueRegainsWhatCanBeFreed(t *testing.T) {
 // Whatever the sizes, ApplicationMasters, reservations and gangs never leave applications waiting for each other.
 func TestEveryApplicationFinishes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		sets := slices.DeleteFunc(randomQueues(t), func(set string) bool { return set == "root.p.maximum-capacity=60" })
-		w := newWorkload(t, 2, &events.Resource{MemoryMib: 4096, Vcores: 6}, sets...)
-		var submits []func(*decide.Batch) error
-		for range rapid.IntRange(2, 16).Draw(t, "applications") {
-			tasks, size, gang := rapid.Int64Range(1, 4).Draw(t, "tasks"), &events.Resource{MemoryMib: 1024, Vcores: 1}, rapid.Bool().Draw(t, "gang")
-			if !gang {
-				size = &events.Resource{MemoryMib: rapid.Int64Range(1, 4096).Draw(t, "memory"), Vcores: rapid.Int64Range(1, 4).Draw(t, "vcores")}
-			}
-			submits = append(submits, w.submit(randomLeaf(t), tasks, size, gang))
-		}
-		require.NoError(t, w.do(submits...))
-		for steps := 0; w.state.Usage("", projections.RootQueue, "").Apps > 0; steps++ {
-			w.step()
-			for _, c := range slices.Collect(w.state.Containers("")) {
-				if !c.Master && c.Stop == nil && (steps+int(c.Seq))%3 == 0 {
-					w.left[c.App]--
-					w.exit(c)
-				}
-			}
-			if steps == 400 {
-				for app := range w.state.Apps("") {
-					t.Log(app.ID, app.Queue, app.State, w.policy.Explainer(w.state)(app))
-				}
-				t.Fatal("applications wait for each other")
-			}
-		}
-		checkGrants(t, w.cluster)
+		finishRandomApplications(t, newWorkload(t, 2, &events.Resource{MemoryMib: 4096, Vcores: 6}, queuesWithRoom(t)...))
 	})
+}
+
+// queuesWithRoom have no maximum beneath a maximum, which could be too small for a task.
+func queuesWithRoom(t *rapid.T) []string {
+	return slices.DeleteFunc(randomQueues(t), func(set string) bool { return set == "root.p.maximum-capacity=60" })
+}
+
+func finishRandomApplications(t *rapid.T, w *workload) {
+	var submits []func(*decide.Batch) error
+	for range rapid.IntRange(2, 16).Draw(t, "applications") {
+		tasks, size, gang := rapid.Int64Range(1, 4).Draw(t, "tasks"), &events.Resource{MemoryMib: 1024, Vcores: 1}, rapid.Bool().Draw(t, "gang")
+		if !gang {
+			size = &events.Resource{MemoryMib: rapid.Int64Range(1, 4096).Draw(t, "memory"), Vcores: rapid.Int64Range(1, 4).Draw(t, "vcores")}
+		}
+		submits = append(submits, w.submit(randomLeaf(t), tasks, size, gang))
+	}
+	require.NoError(t, w.do(submits...))
+	for steps := 0; w.state.Usage("", projections.RootQueue, "").Apps > 0; steps++ {
+		w.step()
+		for _, c := range slices.Collect(w.state.Containers("")) {
+			if !c.Master && c.Stop == nil && (steps+int(c.Seq))%3 == 0 {
+				w.left[c.App]--
+				w.exit(c)
+			}
+		}
+		if steps == 400 {
+			for app := range w.state.Apps("") {
+				t.Log(app.ID, app.Queue, app.State, w.policy.Explainer(w.state)(app))
+			}
+			t.Fatal("applications wait for each other")
+		}
+	}
+	checkGrants(t, w.cluster)
 }
 
 // Small tasks end and are replaced without pause, and the periodic work runs between. Room must still add up for a large one.
