@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 
 	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/protocol"
@@ -9,10 +10,17 @@ import (
 
 // Queues lists every queue, parents first: its part of the nodes without a label, and then of each label.
 func (c *Client) Queues(ctx context.Context) ([]*protocol.QueueReport, error) {
-	return allPages(func(after string) ([]*protocol.QueueReport, bool, error) {
+	all, err := allPages(func(after string) ([]*protocol.QueueReport, bool, error) {
 		page, err := call(ctx, c, rpc.ListQueues, &protocol.ListQueuesRequest{After: after, At: c.at})
 		return page.GetQueues(), page.GetMore(), err
 	})
+	// The leader starts again from the root if the last queue of a page has been deleted.
+	for i, queue := range slices.Backward(all) {
+		if queue.Id == "root" {
+			return all[i:], err
+		}
+	}
+	return all, err
 }
 
 // Metrics sums up the cluster's applications, containers and nodes.

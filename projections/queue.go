@@ -77,6 +77,10 @@ var queueIndexes = indexes[Queue]{
 	queuesByExpiry:     queueExpiryKey,
 }
 
+func newQueueTable() memdb.Table[Queue] {
+	return memdb.NewTable(queueIndexes...).Direct(queuesByParent)
+}
+
 // keyIn orders a group's declared queues as they were loaded, and then the created ones by age.
 func (q *Queue) keyIn(group string) key {
 	return key{Group: group, Rank: int64(q.Creation.Seq), Subrank: int64(q.Position)}
@@ -151,7 +155,7 @@ func QueuesMeant(name string, paths []string) []string {
 
 func (s *State) loadQueues(fact *events.QueuesLoaded) {
 	before := slices.Collect(s.Queues())
-	s.queues = memdb.NewTable(queueIndexes...)
+	s.queues = newQueueTable()
 	for i, spec := range fact.Queues {
 		s.queues.Put(&Queue{Spec: spec, Position: i + 1})
 	}

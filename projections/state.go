@@ -98,7 +98,7 @@ func New() *State {
 		nodeMonitor:   memdb.NewTable(livenessIndexes...),
 		amMonitor:     memdb.NewTable(livenessIndexes...),
 		blacklists:    memdb.NewTable(blacklistIndexes...),
-		queues:        memdb.NewTable(queueIndexes...),
+		queues:        newQueueTable(),
 		usages:        memdb.NewTable(usageIndexes...),
 		needs:         memdb.NewTable(needIndexes...),
 		partitions:    memdb.NewTable(partitionIndexes...),

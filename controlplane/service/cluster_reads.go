@@ -17,7 +17,8 @@ func (c ClientRMService) ListQueues(
 	if err != nil {
 		return nil, err
 	}
-	skipping := request.After != ""
+	// A created queue may have been deleted since the last page. The list then starts again.
+	skipping := request.After != "" && report.HasQueue(m.then, request.After)
 	all := report.Queues(m.then)
 	queues, more := page(all, protocol.PageBytes, func(queue *protocol.QueueReport) *protocol.QueueReport {
 		if skipping {

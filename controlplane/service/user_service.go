@@ -3,12 +3,12 @@ package service
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/controlplane/core/access"
 	"github.com/bobbin-rm/bobbin/controlplane/core/decide"
+	"github.com/bobbin-rm/bobbin/controlplane/core/placement"
 	"github.com/bobbin-rm/bobbin/controlplane/users"
 	"github.com/bobbin-rm/bobbin/internal/hostconf"
 	"github.com/bobbin-rm/bobbin/internal/rpc"
@@ -37,7 +37,7 @@ func (u UserService) Identify(ctx context.Context, who protocol.Principal, metho
 		return who, err
 	}
 	// ACLs only grant, so without groups a caller can do less, but nothing wrong. A mapping would pick the wrong queue.
-	needsGroups := method == rpc.SubmitApp.Name && mapsByGroup(u.Loop.Committed())
+	needsGroups := method == rpc.SubmitApp.Name && placement.UsesGroups(u.Loop.Committed())
 	if !needsGroups && !access.BoundByACLs(who) {
 		return who, nil
 	}
@@ -48,16 +48,6 @@ func (u UserService) Identify(ctx context.Context, who protocol.Principal, metho
 		return who, err
 	}
 	return who, nil
-}
-
-func mapsByGroup(s *projections.State) bool {
-	for _, mapping := range s.Mappings {
-		named := strings.Contains(mapping.Queue, "%primary_group") || strings.Contains(mapping.Queue, "%secondary_group")
-		if mapping.Group || named {
-			return true
-		}
-	}
-	return false
 }
 
 // groupsOf returns those that the principal's credential does not carry. With an error it returns the known ones.

@@ -31,20 +31,26 @@ type classifier struct {
 	*Values
 	tree                   queueTree
 	spellChecks, farChecks int
+	// inTemplates has the keys that hold for some queue that can be created.
+	inTemplates map[string]bool
 }
 
 // classify gives each key its entry, and finds the errors and warnings that need no other key.
 func (v *Values) classify() {
 	c := &classifier{Values: v, tree: v.queueTree()}
+	c.expandTemplates()
 	for _, name := range v.Names() {
 		entry := Entry{Key: name, Origin: v.Origin(name), Status: Ignored}
-		if reason := v.forOtherScheduler(name); reason != "" {
-			entry.Reason = reason
-		} else if r, queue := c.ruleFor(name); r == nil || r.perQueue && !c.tree.has(queue) {
+		switch r, queue := c.ruleFor(name); {
+		case v.forOtherScheduler(name) != "":
+			entry.Reason = v.forOtherScheduler(name)
+		case c.inTemplates[name] || isTemplateKey(name, queue):
+			c.classifyForTemplate(&entry, queue)
+		case r == nil || r.perQueue && !c.tree.has(queue):
 			c.unknown(&entry, queue)
-		} else if r.class == honoured {
+		case r.class == honoured:
 			c.honour(&entry, r, queue)
-		} else {
+		default:
 			c.decline(&entry, r)
 		}
 		v.entries = append(v.entries, entry)

@@ -47,7 +47,7 @@ func TestKeysAreHonouredOrIgnoredWithAReason(t *testing.T) {
 		"dfs.namenode.rpc-address.prod.nn1":                     "honoured ",
 		capacity + "root.gone.deeper.capacity":                  "ignored the queue is not in the tree, as " + capacity + "root.queues does not list gone",
 		capacity + "root.gone.acl_application_max_priority":     "ignored the queue is not in the tree",
-		capacity + "root.etl.leaf-queue-template.capacity":      "ignored queues are not created on demand",
+		capacity + "root.etl.leaf-queue-template.capacity":      "ignored no queue is created from this template",
 		capacity + "root.etl.user-limit-factor":                 "ignored only a leaf",
 		capacity + "root.capacity":                              "ignored the root always",
 		capacity + "root.etl.colour":                            "ignored Bobbin has no such",

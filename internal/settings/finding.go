@@ -34,11 +34,12 @@ func At(origin, format string, args ...any) Finding {
 
 // About makes a finding about a key, at the place where it is set. The message follows the key's name.
 func (v *Values) About(key, format string, args ...any) Finding {
-	finding := Finding{Key: key, Message: fmt.Sprintf("%.300s", key) + fmt.Sprintf(format, args...)}
+	var origin string
 	if _, set := v.Lookup(key); set {
-		finding.Origin = v.Origin(key)
+		// A template's key is looked up under another name than it was written with.
+		origin, key = v.Origin(key), v.properties[key].name
 	}
-	return finding
+	return Finding{Origin: origin, Key: key, Message: fmt.Sprintf("%.300s", key) + fmt.Sprintf(format, args...)}
 }
 
 // FindingOf turns any error into a finding.

@@ -34,6 +34,7 @@ type Values struct {
 	// referenced has the keys that other values use as variables.
 	referenced map[string]bool
 	entries    []Entry
+	templates  []Template
 	warnings   []Finding
 	// errors stop every daemon. The others stop only what reads those keys, so that bad queues cannot keep a replica down.
 	errors, readerErrors, queueErrors, nodeErrors []error

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/errors"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-rm/bobbin/controlplane/core/placement"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/settings"
 	"github.com/bobbin-rm/bobbin/projections"
@@ -20,7 +21,7 @@ import (
 
 const (
 	maxQueues     = 2000
-	maxQueueDepth = 16
+	maxQueueDepth = placement.MaxQueueDepth
 )
 
 // queueName takes 2.5 MB to compile, which no ApplicationMaster should wait for as it starts.
@@ -44,19 +45,22 @@ func Queues(v *settings.Values) (*events.QueuesLoaded, error) {
 	return loaded, settings.FirstError(r.errors)
 }
 
-func readQueues(v *settings.Values) (*events.QueuesLoaded, *queueReader) {
+func newQueueReader(v *settings.Values) *queueReader {
 	r := &queueReader{values: v, errors: v.QueueErrors()}
+	r.labels = r.labelsWithShares()
+	r.weightedUsers, r.amLabels = settings.QueueUserWeight.Names(v), settings.QueueLabelAMFraction.Names(v)
+	return r
+}
+
+func readQueues(v *settings.Values) (*events.QueuesLoaded, *queueReader) {
+	r := newQueueReader(v)
 	if v.UsesFairScheduler() {
 		return r.checkSize(readFairQueues(r)), r
 	}
-	r.labels = r.labelsWithShares()
-	r.weightedUsers, r.amLabels = settings.QueueUserWeight.Names(v), settings.QueueLabelAMFraction.Names(v)
 	root := r.readQueue(projections.RootQueue, &events.QueueSpec{Labels: []string{"*"}})
 	root.Share = &events.QueueShare{Fraction: 1, MaxFraction: 1}
 	root.UserMaxParallelApps = r.readUserParallelApps()
-	loaded := &events.QueuesLoaded{
-		Queues: r.queues, Mappings: r.readMappings(), MappingsOverride: settings.QueueMappingsOverride.Get(v),
-	}
+	loaded := &events.QueuesLoaded{Queues: r.queues, Placement: r.readPlacement()}
 	r.reviewACLs(r.aclKeys)
 	return r.checkSize(loaded), r
 }

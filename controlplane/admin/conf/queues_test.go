@@ -113,11 +113,8 @@ func TestEachMistakeInTheQueuesIsOneErrorThatNamesItsKey(t *testing.T) {
 		{"queue-mappings=u:ann:absent", "must name exactly one leaf"},
 		{"queue-mappings=u:ann:root", "must name exactly one leaf"},
 		{halves + "root.a.queues=x; root.b.queues=x; queue-mappings=u:ann:x", "must name exactly one leaf"},
-		{"queue-mappings=u:%user:%specified", "unknown variable"},
-		{"queue-mappings=g:%user:default", "unknown variable"},
-		{"mapping-rule-format=json", "no JSON mapping rules"},
-		{"root.auto-queue-creation-v2.enabled=TRUE", "does not create queues"},
-		{one + "root.a.auto-create-child-queue.enabled=true", "does not create queues"},
+		{"queue-mappings=u:%user:%group", "unknown variable"},
+		{"queue-mappings=g:%staff:default", "unknown variable"},
 		{one + "root.a.user-settings.ann.lee.weight=-2", "want a number from 0"},
 		{one + "root.a.acl_application_max_priority=user=ann max_priority=3", "want *, or brackets"},
 		{one + "root.a.acl_application_max_priority=[user=ann]", "in [user=ann]: max_priority"},
@@ -219,7 +216,7 @@ func TestStockAndVendorFilesLoad(t *testing.T) {
 	founding, err := conf.Founding(values)
 	require.NoError(t, err)
 	require.Equal(t, 0.375, byPath(t, values)["root.llap"].Share.Fraction)
-	require.Len(t, founding.Queues.Mappings, 2)
+	require.Len(t, founding.Queues.Placement.Rules, 2)
 	require.EqualValues(t, 16384, founding.Settings.MaximumAllocation.MemoryMib)
 	require.EqualValues(t, 2, founding.Settings.MaximumAllocation.Named[events.GPU])
 	require.EqualValues(t, 32, settings.NodeVCores.Get(values))

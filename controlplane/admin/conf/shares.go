@@ -115,15 +115,11 @@ func (r *queueReader) guarantees(
 	case mixedKey != "" || uneven || kind == settings.ShareVector:
 		return r.vectors(listKey, written, label)
 	}
-	if kind == settings.ShareWeight && r.createsWeightedQueues(projections.ParentQueue(children[0].Path)) {
+	parent := projections.ParentQueue(children[0].Path)
+	if kind == settings.ShareWeight && read(r, settings.QueueCreatesFlexible, parent, false) {
 		total = 0 // The scheduler adds up the weights, as the queues come and go.
 	}
 	return fractionsOf(total, written)
-}
-
-func (r *queueReader) createsWeightedQueues(parent string) bool {
-	enabled := r.raw(settings.CapacityPrefix+parent+".auto-queue-creation-v2.enabled", "")
-	return strings.EqualFold(strings.TrimSpace(enabled), "true")
 }
 
 // fractionsOf turns percentages or weights into fractions of their total, unless that is 0.

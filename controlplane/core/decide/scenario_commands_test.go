@@ -32,6 +32,7 @@ var scenarioCommands = map[string]func(*scenario) error{
 	"why":              (*scenario).why,
 	"causes":           (*scenario).causes,
 	"queues":           (*scenario).queues,
+	"place":            (*scenario).place,
 	"headroom":         (*scenario).headroom,
 	"move":             (*scenario).move,
 	"priority":         (*scenario).priority,
@@ -132,7 +133,7 @@ func (s *scenario) newApp() error {
 }
 
 // submit APP [user=] [memory=] [vcores=] [task-memory=] [attempts=] [queue=] [modify=ACL] [gang=] [priority=] [label=]
-// [am-label=] [lifetime=] [validity=] [keep] [unmanaged] [running] [tasks=]
+// [name=] [am-label=] [lifetime=] [validity=] [keep] [unmanaged] [running] [tasks=]
 // It takes the ID first if that is the next one. With `running`, the ApplicationMaster
 // registers too; with `tasks`, it also asks for that many of 1 GiB.
 func (s *scenario) submit() error {
@@ -141,7 +142,7 @@ func (s *scenario) submit() error {
 		s.decided = nil
 	}
 	request := &protocol.SubmitAppRequest{
-		App: s.id(), Queue: s.text("queue", ""), MaxAttempts: int32(s.number("attempts", 0)),
+		App: s.id(), Name: s.text("name", ""), Queue: s.text("queue", ""), MaxAttempts: int32(s.number("attempts", 0)),
 		MasterResource: s.resource(1024, 1), Master: launch, ModifyAcl: strings.ReplaceAll(s.text("modify", ""), "+", " "),
 		Gang: s.number("gang", 0), Label: s.text("label", ""), LifetimeMs: s.millis("lifetime"), FailureValidityMs: s.millis("validity"),
 		KeepContainers: s.step.HasArg("keep"), Unmanaged: s.step.HasArg("unmanaged"),

@@ -136,3 +136,23 @@ func checkPath(s *projections.State, path string) error {
 	_, err := missingQueues(s, path)
 	return err
 }
+
+// CheckTarget says why no application could be placed by the queue of a capacity scheduler's rule, if that is so.
+func CheckTarget(s *projections.State, pattern string) error {
+	variable := Variable.FindStringIndex(pattern)
+	switch {
+	case slices.Contains(strings.Split(pattern, "."), ""):
+		return protocol.ErrInvalid.Errorf("%.100q has an empty part", pattern)
+	case variable == nil:
+		_, err := resolve(s, pattern, true)
+		return err
+	}
+	parent := projections.ParentQueue(pattern[:variable[0]])
+	if parent == "" || slices.ContainsFunc(s.QueuesNamed(parent), func(path string) bool { return !s.IsLeaf(path) }) {
+		return nil
+	}
+	if _, err := resolve(s, parent+".any", true); err != nil {
+		return protocol.ErrNotFound.Errorf("%.100q is not a parent queue, and cannot be created as one", parent)
+	}
+	return nil
+}

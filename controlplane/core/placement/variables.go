@@ -2,8 +2,10 @@ package placement
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/projections"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -109,4 +111,16 @@ func (app *submission) exists(name string) bool {
 		return app.s.IsDeclared(app.fromRoot(name))
 	}
 	return len(meant(app.s, name, app.s.QueuesNamed(name))) == 1
+}
+
+// UsesGroups reports whether a user's groups can decide where an application goes.
+func UsesGroups(s *projections.State) bool {
+	namesGroup := func(text string) bool {
+		return strings.Contains(text, "%primary_group") || strings.Contains(text, secondaryGroup)
+	}
+	return slices.ContainsFunc(s.Placement.GetRules(), func(rule *events.PlacementRule) bool {
+		return rule.Type == events.MatchGroup || namesGroup(rule.Queue) || namesGroup(rule.Matches)
+	}) || slices.ContainsFunc(s.Mappings, func(mapping *events.QueueMapping) bool {
+		return mapping.Group || namesGroup(mapping.Queue)
+	})
 }

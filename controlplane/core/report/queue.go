@@ -29,6 +29,12 @@ func Queues(s *projections.State) iter.Seq[*protocol.QueueReport] {
 	}
 }
 
+// HasQueue reports whether the queue of a report's ID still exists. Its name may have an @ in it, but no label has.
+func HasQueue(s *projections.State, id string) bool {
+	withoutLabel := id[:max(strings.LastIndexByte(id, '@'), 0)]
+	return s.Queue(id) != nil || s.Queue(withoutLabel) != nil
+}
+
 // wait is what the applications in and under a queue have asked for and not been granted.
 type wait struct {
 	pending, reserved  *events.Resource

@@ -62,6 +62,9 @@ func checkEntry(s *projections.State, caller protocol.Principal, app *projection
 			return err
 		}
 	}
+	if err := checkNewLeaf(s, leaf.Path); err != nil {
+		return err
+	}
 	spec := app.Spec
 	amErr := CheckAsk(leaf, spec.LabelOfMaster(), spec.MasterResource)
 	return cmp.Or(amErr, CheckAsk(leaf, spec.Label, spec.TaskResource))

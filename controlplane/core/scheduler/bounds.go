@@ -49,8 +49,9 @@ func (p *partition) computeBounds(queue string) bounds {
 	case share.GetFairShare() && !p.active(queue):
 		return p.boundsWith(queue, nil)
 	case dependsOnSiblings(share):
-		p.divide(projections.ParentQueue(queue))
-		return p.known[queue]
+		return p.dividedBounds(queue)
+	case p.guaranteedOrZero(queue):
+		return p.boundsWith(queue, p.entitlement(queue))
 	case share.GetAmount() != nil:
 		return p.boundsWith(queue, p.absoluteGuarantee(queue, parent.nominal.guaranteeMilli))
 	}

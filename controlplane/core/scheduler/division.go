@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/projections"
 )
 
 // sibling is one of the queues among which a parent's guarantee is being divided, a resource at a time.
@@ -13,6 +14,22 @@ type sibling struct {
 	path                    string
 	share                   *events.QueueShare
 	guaranteeMilli, maximum *events.Resource
+	// count is how many queues of one likeness it stands for.
+	likeness likeness
+	count    float64
+}
+
+// likeness is equal for siblings that must get the same, so that thousands from one template are worked out once.
+type likeness struct {
+	path, template string
+	isParent       bool
+}
+
+func likenessOf(queue *projections.Queue) likeness {
+	if !queue.Created() || queue.Spec.Share.GetFairShare() {
+		return likeness{path: queue.Spec.Path}
+	}
+	return likeness{projections.ParentQueue(queue.Spec.Path), queue.Creation.Template, queue.Spec.Parent}
 }
 
 func dependsOnSiblings(share *events.QueueShare) bool {
@@ -25,16 +42,32 @@ func (p *partition) active(queue string) bool {
 	return p.steady || usage.Containers > 0 || usage.Wanted > 0
 }
 
-// divide works out, at once, the bounds of all the children that depend on each other.
-func (p *partition) divide(parent string) {
-	whole := p.bounds(parent).nominal
-	var siblings []sibling
+func (p *partition) dividedBounds(queue string) bounds {
+	like := likenessOf(p.s.QueueRecord(queue))
+	if _, known := p.divided[like]; !known {
+		p.divide(projections.ParentQueue(queue))
+	}
+	return p.divided[like]
+}
+
+// siblingsBeneath returns the children that take part in a division, one for each likeness.
+func (p *partition) siblingsBeneath(parent string) (siblings []sibling) {
+	parentMaximum, places := p.bounds(parent).nominal.maximum, map[likeness]int{}
 	for child := range p.s.ChildQueues(parent) {
-		path := child.Spec.Path
-		if share := p.share(path); !share.GetFairShare() || p.active(path) {
-			siblings = append(siblings, sibling{path, share, &events.Resource{}, p.maximumOf(share, whole.maximum)})
+		path, like := child.Spec.Path, likenessOf(child)
+		if place, seen := places[like]; seen {
+			siblings[place].count++
+		} else if share := p.share(path); !share.GetFairShare() || p.active(path) {
+			places[like] = len(siblings)
+			siblings = append(siblings, sibling{path, share, &events.Resource{}, p.maximumOf(share, parentMaximum), like, 1})
 		}
 	}
+	return siblings
+}
+
+// divide works out, at once, the bounds of all the children that depend on each other.
+func (p *partition) divide(parent string) {
+	whole, siblings := p.bounds(parent).nominal, p.siblingsBeneath(parent)
 	divideKind := divideByVector
 	if slices.ContainsFunc(siblings, func(s sibling) bool { return s.share.GetFairShare() }) {
 		divideKind = divideFairly
@@ -48,6 +81,7 @@ func (p *partition) divide(parent string) {
 	for _, s := range siblings {
 		if dependsOnSiblings(s.share) {
 			p.known[s.path] = p.boundsWith(s.path, s.guaranteeMilli)
+			p.divided[s.likeness] = p.known[s.path]
 		}
 	}
 }
@@ -59,9 +93,9 @@ func divideByVector(siblings []sibling, kind string, wholeMilli *events.Resource
 	capacities := make([]capacity, len(siblings))
 	for i, s := range siblings {
 		capacities[i] = s.capacityOf(kind, wholeMilli)
-		sum.amountMilli += capacities[i].amountMilli
-		sum.fraction += capacities[i].fraction
-		sum.weight += capacities[i].weight
+		sum.amountMilli += capacities[i].amountMilli * s.count
+		sum.fraction += capacities[i].fraction * s.count
+		sum.weight += capacities[i].weight * s.count
 	}
 	total := float64(amountOf(wholeMilli, kind))
 	forAmounts := min(sum.amountMilli, total)

@@ -12,6 +12,9 @@ type partition struct {
 	// capacity has unlimited vcores if the cluster ignores them.
 	capacity *events.Resource
 	known    map[string]bounds
+	divided  map[likeness]bounds
+	// entitled has, by their parent, the created leaves that have their guarantee.
+	entitled map[string]map[string]bool
 	// steady gives fair shares to the queues that are idle too.
 	steady bool
 	// out is nil where nothing is being decided.
@@ -27,7 +30,10 @@ type partition struct {
 }
 
 func newPartition(s *projections.State, label string) *partition {
-	p := &partition{s: s, label: label, capacity: s.Partition(label).Capacity.Plus(nil), known: map[string]bounds{}}
+	p := &partition{
+		s: s, label: label, capacity: s.Partition(label).Capacity.Plus(nil),
+		known: map[string]bounds{}, divided: map[likeness]bounds{}, entitled: map[string]map[string]bool{},
+	}
 	if s.Settings.GetVcoresIgnored() {
 		p.capacity = p.capacity.WithUnlimitedVcores()
 	}

@@ -31,7 +31,7 @@ func (s Shares) Fractions(queue string) (guarantee, maximum float64) {
 	parent := s.p.bounds(projections.ParentQueue(queue)).nominal
 	guarantee, maximum = share.Fraction, share.MaxFraction
 	switch {
-	case dependsOnSiblings(share):
+	case dependsOnSiblings(share), s.p.guaranteedOrZero(queue):
 		guarantee = partOf(1, float64(own.guaranteeMilli.MemoryMib), float64(parent.guaranteeMilli.MemoryMib))
 	case share.Amount != nil:
 		guarantee = own.guaranteeMilli.ShareOf(parent.guaranteeMilli)

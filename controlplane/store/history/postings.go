@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -61,6 +62,10 @@ func appendTerms(terms []term, event *events.Event, app *projections.App, left s
 		for address := range strings.SplitSeq(event.Address, ",") {
 			terms = append(terms, term{byAddress, address})
 		}
+	}
+	created := cmp.Or(event.GetQueueCreated().GetQueue(), event.GetQueueDeleted().GetQueue())
+	for queue := range projections.Lineage(created) {
+		terms = append(terms, term{byQueue, queue})
 	}
 	if app == nil {
 		return terms
