@@ -35,6 +35,7 @@ func newHistoryCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("follow", "before")
 	cmd.MarkFlagsMutuallyExclusive("follow", "seq")
 	cmd.AddCommand(newHistoryVerifyCommand(), newHistoryExportCommand(), newHistoryUsageCommand())
+	cmd.AddCommand(newHistoryReplayCommand())
 	return cmd
 }
 

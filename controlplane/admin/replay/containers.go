@@ -1,0 +1,86 @@
+package replay
+
+import (
+	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/projections"
+	"github.com/bobbin-rm/bobbin/protocol"
+)
+
+// run is a task in a container of the simulation.
+type run struct {
+	task      *task
+	container events.ContainerID
+	grantedMs int64
+}
+
+// hear has the nodes, the launcher and the ApplicationMasters react to an event of the simulation.
+func (s *simulation) hear(event *events.Event) {
+	m := s.masters[event.App]
+	if m == nil {
+		return
+	}
+	switch body := event.Body.(type) {
+	case *events.Event_LaunchRequested, *events.Event_AttemptLeftToClient:
+		m.start(event.Attempt)
+	case *events.Event_ContainerAllocated:
+		if !body.ContainerAllocated.Master {
+			m.granted(event.Container, m.asks[body.ContainerAllocated.RequestId])
+		}
+	case *events.Event_ContainerStopRequested:
+		stopMs := m.stops.or(s.stops.or(0))
+		s.at(s.nowMs+stopMs, func() { s.exit(event.Container, body.ContainerStopRequested.ExitStatus) })
+	case *events.Event_ContainerCompleted:
+		if ended := s.runs[event.Container]; ended != nil {
+			m.completed(ended, body.ContainerCompleted.ExitStatus)
+		}
+	case *events.Event_CleanupRequested:
+		must(s.batch.RecordLauncherOutcome(s.state.LauncherWork(projections.Cleanup, event.Attempt), nil))
+	case *events.Event_AppFinished, *events.Event_AppFailed, *events.Event_AppKilled:
+		m.over, m.steps = true, nil
+	case *events.Event_AppRetired:
+		delete(s.masters, m.id)
+	}
+}
+
+func (m *master) granted(id events.ContainerID, answered *ask) {
+	s := m.sim
+	t := answered.waiting.next()
+	m.forgetIfMet(answered)
+	m.news++
+	t.run = &run{task: t, container: id, grantedMs: s.nowMs}
+	s.runs[id] = t.run
+	s.timeRun(t)
+	// Only a started container outlives its attempt. To any other rule the start makes no difference.
+	if m.spec.KeepContainers {
+		s.report(&protocol.ContainerStatus{Container: id, Phases: []string{"NEW"}})
+	}
+}
+
+// timeRun has a running task end when it has had its time, once history has told how long that is.
+func (s *simulation) timeRun(t *task) {
+	if runMs, known := t.runMs(); known && t.run != nil {
+		id := t.run.container
+		s.at(t.run.grantedMs+runMs, func() { s.exit(id, 0) })
+	}
+}
+
+// completed has a task that was cut short run again.
+func (m *master) completed(ended *run, exitStatus int32) {
+	s, t := m.sim, ended.task
+	delete(s.runs, ended.container)
+	t.run = nil
+	m.news++
+	m.wake()
+	switch {
+	case t.withdrawn():
+	case exitStatus != 0:
+		t.doneMs += s.nowMs - ended.grantedMs
+		m.want(t.span())
+	default:
+		// A step whose tasks had ended before keeps its time.
+		if len(m.steps) == 0 || m.ends < m.steps[0].ends {
+			m.anchorMs = s.nowMs
+		}
+		m.ends++
+	}
+}
