@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-rm/bobbin/controlplane/core/decide"
 	"github.com/bobbin-rm/bobbin/controlplane/users"
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/internal/hostconf"
 	"github.com/bobbin-rm/bobbin/internal/settings"
 )
 
@@ -82,7 +83,8 @@ func loadLayout(leaves []string, variants ...string) (layout, error) {
 		}
 		loaded.variants = append(loaded.variants, founding)
 		// No variant names a group mapping, so nothing is ever looked up.
-		loaded.users, err = users.Open(values, slog.New(slog.DiscardHandler))
+		logger := slog.New(slog.DiscardHandler)
+		loaded.users, err = users.Open(hostconf.Open(hostconf.Config{Own: values, Logger: logger}), logger)
 		if err != nil {
 			return layout{}, err
 		}
