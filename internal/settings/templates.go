@@ -188,7 +188,7 @@ func (e *templateExpander) valuesWith(above *Values, path string, keys map[strin
 // templateSuffix returns the queue's setting at the end of a template's key.
 func templateSuffix(key string) (suffix string, ok bool) {
 	for _, kind := range []string{legacyTemplate, commonTemplate, leafTemplate, parentTemplate} {
-		if suffix, ok = strings.CutPrefix(key, kind); ok {
+		if suffix, ok := strings.CutPrefix(key, kind); ok {
 			return suffix, true
 		}
 	}
