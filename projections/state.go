@@ -102,7 +102,7 @@ func New() *State {
 		usages:        memdb.NewTable(usageIndexes...),
 		needs:         memdb.NewTable(needIndexes...),
 		partitions:    memdb.NewTable(partitionIndexes...),
-		reservations:  memdb.NewTable(reservationIndexes...),
+		reservations:  memdb.NewTable(reservationIndexes...).Direct(reservationsByAsk, reservationsByLabel),
 		listEntries:   memdb.NewTable(listEntryIndexes...),
 		tokens:        memdb.NewTable(tokenIndexes...),
 		hosts:         memdb.NewTable(hostIndexes...),

@@ -27,6 +27,8 @@ type partition struct {
 	// increasing is the same for increaseReservations.
 	increasing      increaseReservations
 	increasingKnown bool
+	// noRoom has the searches that have found no node with room.
+	noRoom map[search]bool
 }
 
 func newPartition(s *projections.State, label string) *partition {
@@ -45,6 +47,7 @@ func (p *partition) on(s *projections.State) *partition {
 	p.increaseReservations() // Every trial then shares them.
 	other := *p
 	other.s = s
+	other.noRoom = nil
 	other.prioritized, other.prioritizedKnown = nil, false
 	return &other
 }

@@ -35,11 +35,13 @@ func (p *partition) request(app *projections.App, ask *projections.Ask) *request
 func (r *request) findRoom() (slots []slot) {
 	left := r.ask.Batch()
 	var seen map[events.NodeID]bool // The first candidate nearly always does.
+	anyRoom := false
 	for node := range r.candidates() {
 		if seen[node.ID] {
 			continue
 		}
 		count := min(left, r.room(node).Holds(r.ask.Resource), int64(MaxContainersPerNode-node.Containers))
+		anyRoom = anyRoom || count > 0
 		if count > 0 && r.mayUse(node) {
 			slots = append(slots, slot{node, count})
 			left -= count
@@ -52,6 +54,9 @@ func (r *request) findRoom() (slots []slot) {
 		}
 		seen[node.ID] = true
 	}
+	if !anyRoom && r.reach == events.RelaxToAny {
+		r.noteNoRoom()
+	}
 	return nil
 }
 
@@ -63,7 +68,7 @@ func (r *request) candidates() iter.Seq[*projections.Node] {
 				return
 			}
 		}
-		if r.reach == events.RelaxToAny {
+		if r.reach == events.RelaxToAny && !r.knownToHaveNoRoom() {
 			r.s.NodesWithRoomFor(r.label, r.ask.Resource)(yield)
 		}
 	}
