@@ -70,6 +70,9 @@ func (s *State) SmallestAsk(label string) *Ask {
 	return s.asks.Next(asksByMemory, memdb.StartOf(label))
 }
 
+// Backlog counts the open asks and the reservations, which are what a walk of the scheduler has to look at.
+func (s *State) Backlog() int { return s.asks.Count(primary) + s.reservations.Count(primary) }
+
 // Blacklisted is a host, node or rack on which an attempt wants nothing.
 type Blacklisted struct {
 	Attempt events.AttemptID

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -83,6 +85,9 @@ func (h *historyReplay) replay(cmd *cobra.Command, c *client.Client, _ []string)
 	history, notice, err := readPeriod(cmd.Context(), c, h.period)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(replay.GCPercent))
 	}
 	report, err := replay.Run(cmd.Context(), history, h.config)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"testing"
 	"time"
@@ -19,33 +20,59 @@ import (
 
 const dayMs = 24 * 60 * 60 * 1000
 
-// BenchmarkDay replays a million containers a day on 500 nodes, which the busy hours overfill. Its
-// processor time includes making, encoding and decoding the events. Its heap is the most that was live.
+// cluster is a day of a million containers. The busiest hour has 1.6 times the mean demand.
+type cluster struct {
+	name        string
+	nodes, apps int64
+	// A task runs for taskMs on average. With 340 s, the busiest hour just fills 500 nodes.
+	taskMs int64
+}
+
+var clusters = []cluster{
+	{"idle", 500, 10_000, 100_000},
+	{"contended", 500, 10_000, 340_000},
+	{"overloaded", 500, 10_000, 450_000},
+	{"small-apps", 500, 200_000, 300_000},
+	{"huge-apps", 500, 50, 340_000},
+	{"1000-nodes", 1000, 10_000, 720_000},
+}
+
+// BenchmarkDay replays a day, or with -short a tenth of one. Its processor
+// time includes making, encoding and decoding the events. Its heap is the most that was live.
 func BenchmarkDay(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(GCPercent))
 	config := configOf(b, "root.queues=a,b,c,d", "root.a.capacity=40", "root.b.capacity=30", "root.c.capacity=20",
 		"root.d.capacity=10", "root.b.ordering-policy=fair")
-	for _, days := range []int64{1, 3} {
-		b.Run(fmt.Sprint("days=", days), func(b *testing.B) {
+	untilMs := int64(startMs + dayMs)
+	if testing.Short() {
+		untilMs = startMs + dayMs/10
+	}
+	for _, c := range clusters {
+		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				w := &workload{Rand: rand.New(rand.NewPCG(1, 2)), untilMs: startMs + days*dayMs}
+				w := &workload{cluster: c, Rand: rand.New(rand.NewPCG(1, 2)), untilMs: untilMs}
 				began := processorTime(b)
-				report, err := Run(b.Context(), History{SinceMs: startMs, UntilMs: w.untilMs, Earlier: entriesOf(nil), Events: w.all}, config)
+				report, err := Run(b.Context(), History{SinceMs: startMs, UntilMs: untilMs, Earlier: entriesOf(nil), Events: w.all}, config)
 				require.NoError(b, err)
 				require.Zero(b, report.Refused.Count)
-				var containers, preemptions, p95Ms int64
-				for _, queue := range report.Queues {
-					containers += queue.Now.Containers
-					preemptions += queue.Now.Preemptions
-					p95Ms = max(p95Ms, queue.Now.ContainerWait.P95Ms)
-				}
 				b.ReportMetric((processorTime(b) - began).Seconds(), "cpu-s")
-				b.ReportMetric(float64(containers), "containers")
-				b.ReportMetric(float64(preemptions), "preemptions")
-				b.ReportMetric(float64(p95Ms)/1000, "p95-wait-s")
 				b.ReportMetric(float64(w.heapBytes>>20), "heap-MiB")
+				reportTotals(b, report)
 			}
 		})
 	}
+}
+
+func reportTotals(b *testing.B, report *Report) {
+	var containers, preemptions, p95Ms int64
+	for _, queue := range report.Queues {
+		containers += queue.Now.Containers
+		preemptions += queue.Now.Preemptions
+		p95Ms = max(p95Ms, queue.Now.ContainerWait.P95Ms)
+	}
+	b.ReportMetric(float64(containers), "containers")
+	b.ReportMetric(float64(preemptions), "preemptions")
+	b.ReportMetric(float64(p95Ms)/1000, "p95-wait-s")
 }
 
 func processorTime(b *testing.B) time.Duration {
@@ -54,20 +81,21 @@ func processorTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// workload is the history of a cluster that always had room: 10,000 applications a day, of two stages each.
+// workload is the history of a cluster that always had room. Each application has two stages.
 type workload struct {
+	cluster
 	*rand.Rand
-	untilMs, nowMs int64
-	timers         timers
-	yield          func(*protocol.HistoryEntry, error) bool
-	stopped        bool
-	apps, events   int64
-	heapBytes      uint64
+	untilMs, nowMs    int64
+	timers            timers
+	yield             func(*protocol.HistoryEntry, error) bool
+	stopped           bool
+	submitted, events int64
+	heapBytes         uint64
 }
 
 func (w *workload) all(yield func(*protocol.HistoryEntry, error) bool) {
 	w.yield, w.nowMs = yield, startMs
-	for i := range 500 {
+	for i := range w.nodes {
 		w.emit(events.Subject{Node: fmt.Sprintf("n%d:1", i)}, &events.NodeRegistered{
 			Registration: uint64(i + 1), Capacity: &events.Resource{MemoryMib: 32 << 10, Vcores: 16}, Rack: fmt.Sprint("/r", i/20),
 		})
@@ -103,10 +131,10 @@ func (w *workload) arrive() {
 	if w.nowMs >= w.untilMs {
 		return
 	}
-	rate := 1 - 0.6*math.Cos(2*math.Pi*float64(w.nowMs-startMs)/dayMs)
-	w.after(int64(w.ExpFloat64()*dayMs/10_000/rate), w.arrive)
-	w.apps++
-	app := events.Subject{User: fmt.Sprint("user", w.IntN(20)), App: events.NewAppID(startMs, w.apps)}
+	rate := 1 - 0.6*math.Cos(2*math.Pi*float64(w.nowMs-startMs)/float64(w.untilMs-startMs))
+	w.after(int64(w.ExpFloat64()*dayMs/float64(w.apps)/rate), w.arrive)
+	w.submitted++
+	app := events.Subject{User: fmt.Sprint("user", w.IntN(20)), App: events.NewAppID(startMs, w.submitted)}
 	app.Attempt = events.NewAttemptID(app.App, 1)
 	queue := "root." + string(rune('a'+w.IntN(4)))
 	w.emit(app, &events.AppSubmitted{Queue: queue, MasterResource: gib(1), MaxAttempts: 2, Submission: &events.Submission{Queue: queue}})
@@ -122,7 +150,7 @@ func (w *workload) arrive() {
 		w.emit(app, &events.AsksUpdated{Asks: []*events.Ask{{Priority: priority, Count: tasks, Resource: size}}})
 		for range tasks {
 			container := grant(&events.ContainerAllocated{Priority: priority, Resource: size})
-			w.after(30_000+w.Int64N(620_000), func() {
+			w.after(w.taskMs/10+w.Int64N(w.taskMs*18/10), func() {
 				w.emit(container, &events.ContainerCompleted{})
 				tasks--
 				if tasks == 0 {
@@ -136,5 +164,7 @@ func (w *workload) arrive() {
 		w.emit(app, &events.AppFinished{})
 		w.after(1000, func() { w.emit(am, &events.ContainerCompleted{}) })
 	}
-	w.after(3000, func() { stage(1, 1+w.Int64N(160), gib(2), func() { stage(2, 1+w.Int64N(40), gib(4), finish) }) })
+	tasks := 1_000_000/w.apps - 1
+	second := func() { stage(2, 1+w.Int64N(tasks*2/5), gib(4), finish) }
+	w.after(3000, func() { stage(1, 1+w.Int64N(tasks*8/5), gib(2), second) })
 }

@@ -3,7 +3,6 @@ package replay
 import (
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/projections"
-	"github.com/bobbin-rm/bobbin/protocol"
 )
 
 // run is a task in a container of the simulation.
@@ -52,7 +51,7 @@ func (m *master) granted(id events.ContainerID, answered *ask) {
 	s.timeRun(t)
 	// Only a started container outlives its attempt. To any other rule the start makes no difference.
 	if m.spec.KeepContainers {
-		s.report(&protocol.ContainerStatus{Container: id, Phases: []string{"NEW"}})
+		s.reportStart(id)
 	}
 }
 
@@ -60,7 +59,7 @@ func (m *master) granted(id events.ContainerID, answered *ask) {
 func (s *simulation) timeRun(t *task) {
 	if runMs, known := t.runMs(); known && t.run != nil {
 		id := t.run.container
-		s.at(t.run.grantedMs+runMs, func() { s.exit(id, 0) })
+		s.at(t.run.grantedMs+runMs-s.pace.earlyMs(), func() { s.exit(id, 0) })
 	}
 }
 

@@ -47,22 +47,29 @@ func (s *simulation) silence(id events.NodeID) {
 	}
 }
 
-// report has a container's node tell of it, if it still lives.
-func (s *simulation) report(status *protocol.ContainerStatus) {
-	container := s.state.Container(status.Container)
+// reportable returns a container that lives on a node which can tell of it, or nil.
+func (s *simulation) reportable(id events.ContainerID) *projections.Container {
+	container := s.state.Container(id)
 	if container == nil || s.silent[container.Node] {
+		return nil
+	}
+	return container
+}
+
+func (s *simulation) reportStart(id events.ContainerID) {
+	container := s.reportable(id)
+	if container == nil {
 		return
 	}
 	node := s.state.Node(container.Node)
-	request := &protocol.NodeHeartbeatRequest{
-		Registration: node.Declared.Registration, Containers: []*protocol.ContainerStatus{status},
-	}
-	if node.Unhealthy {
-		request.Health = &protocol.NodeHealth{}
-	}
-	must(s.batch.NodeHeartbeat(protocol.Principal{Role: protocol.RoleNode, Name: node.ID}, request))
+	must(s.batch.NodeHeartbeat(protocol.Principal{Role: protocol.RoleNode, Name: node.ID}, &protocol.NodeHeartbeatRequest{
+		Registration: node.Declared.Registration, Health: &protocol.NodeHealth{Healthy: !node.Unhealthy},
+		Containers: []*protocol.ContainerStatus{{Container: id, Phases: []string{"NEW"}}},
+	}))
 }
 
 func (s *simulation) exit(id events.ContainerID, status int32) {
-	s.report(&protocol.ContainerStatus{Container: id, Complete: true, ExitStatus: status})
+	if container := s.reportable(id); container != nil {
+		s.batch.SimulateExit(container, status)
+	}
 }

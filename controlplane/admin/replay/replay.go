@@ -42,6 +42,9 @@ const (
 	readAheadChunks = 300
 )
 
+// GCPercent suits a process that replays: the heap is small, and nearly all that is allocated is garbage at once.
+const GCPercent = 400
+
 // Run replays a history under the settings and queues of a configuration.
 func Run(ctx context.Context, history History, config decide.Founding) (*Report, error) {
 	return replay(ctx, history, config, readAheadChunks)

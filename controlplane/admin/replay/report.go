@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/bobbin-rm/bobbin/events"
 )
@@ -89,6 +90,11 @@ func newReport(r *recorder) *Report {
 	report := &Report{
 		Queues: []Queue{}, Refused: r.sim.refused, PlacedElsewhere: r.sim.elsewhere,
 		Notes: r.gaps.notes(), Assumptions: assumptions,
+	}
+	if stepMs := r.sim.pace.longestStepMs; stepMs > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf(
+			"While a long backlog stood, the replay took steps of up to %s. A wait can be out by a step.",
+			time.Duration(stepMs)*time.Millisecond))
 	}
 	for _, list := range []*Applications{&report.Refused, &report.PlacedElsewhere} {
 		list.Named = append([]Application{}, list.Named...)

@@ -35,6 +35,9 @@ type simulation struct {
 	unheard []*events.Event
 	timers  timers
 	roundMs int64
+	pace    pace
+	// unfinished says that the last batch was too full for all its work.
+	unfinished bool
 
 	masters map[events.AppID]*master
 	// woken have something to do before the batch closes.
@@ -69,7 +72,11 @@ func (s *simulation) found(config decide.Founding) error {
 }
 
 func (s *simulation) openBatch() {
-	s.batch = decide.NewBatch(s.state, s.policy, actor, events.Time{WallMs: s.nowMs, ClusterMs: s.nowMs})
+	policy := s.policy
+	if s.pace.waiting(s.nowMs) && !s.unfinished {
+		policy = resting{}
+	}
+	s.batch = decide.NewBatch(s.state, policy, actor, events.Time{WallMs: s.nowMs, ClusterMs: s.nowMs})
 }
 
 // nextMs is when there is next something to do.
@@ -84,7 +91,7 @@ func (s *simulation) nextMs() int64 {
 	if s.roundMs < nextMs && s.needsRounds() {
 		nextMs = s.roundMs
 	}
-	return max(nextMs, s.nowMs)
+	return max(s.pace.delay(nextMs), s.nowMs)
 }
 
 // needsRounds lets the clock jump over the times in which nobody waits.
@@ -106,17 +113,21 @@ func (s *simulation) runAt(nowMs int64) {
 		m.act()
 	}
 	s.woken = nil
-	if s.roundMs == nowMs {
+	if s.roundMs == nowMs || (s.roundMs < nowMs && s.pace.stepMs > 0) {
 		must(s.batch.Rebalance())
 	}
 	if s.roundMs <= nowMs {
 		s.roundMs += (nowMs-s.roundMs)/roundEveryMs*roundEveryMs + roundEveryMs
 	}
 	s.unheard = s.batch.Close()
+	if s.pace.lastMs != nowMs || (len(s.unheard) > 0 && !s.pace.waiting(nowMs)) {
+		s.pace.charge(nowMs, s.state.Backlog())
+	}
 	for _, event := range s.unheard {
 		s.meter.observe(event, nowMs)
 	}
-	if s.batch.Full() {
+	s.unfinished = s.batch.Full()
+	if s.unfinished {
 		s.tickAt(nowMs)
 	}
 }

@@ -13,6 +13,12 @@ func (b *Batch) stop(container *projections.Container, exitStatus int32, diagnos
 	}
 }
 
+// SimulateExit ends a live container without a heartbeat. It is for a replay of history, which has no real nodes.
+func (b *Batch) SimulateExit(container *projections.Container, exitStatus int32) {
+	b.actAsLeader()
+	b.complete(container, &events.ContainerCompleted{ExitStatus: exitStatus})
+}
+
 func (b *Batch) complete(container *projections.Container, exit *events.ContainerCompleted) {
 	b.emit(container.Subject(), exit)
 	if container.Master {
