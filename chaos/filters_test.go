@@ -22,16 +22,16 @@ func TestFiltersAndNamesAsPeopleTypeThem(t *testing.T) {
 	node := c.Nodes[0].ID
 	user := harness.Read[[]struct{ User string }](c, "app", "list", "--json")[0].User
 	for command, want := range map[string]string{
-		"app list --final-status success":            "write one of SUCCEEDED",
-		"app list --queue Default":                   `there is no queue "Default"; the nearest is "default"`,
-		"history --queue root.defualt":               `the nearest is "root.default"`,
-		"app list --user " + user + "x":              `the nearest is "` + user + `"`,
-		"history --user " + user + "x":               `the nearest is "` + user + `"`,
-		"token list --user nobody":                   `no token has the holder "nobody"`,
-		"history --node x" + node:                    `the nearest is "` + node + `"`,
-		"container list --node x" + node:             "The nearest is " + node,
-		"node cordon x" + node:                       "The nearest is " + node,
-		"history --app application_1700000000000_07": "no event",
+		"app list --final-status success":              "write one of SUCCEEDED",
+		"app list --queue Default":                     `there is no queue "Default"; the nearest is "default"`,
+		"history --queue root.defualt":                 `the nearest is "root.default"`,
+		"app list --user " + user + "x":                `the nearest is "` + user + `"`,
+		"history --user " + user + "x":                 `the nearest is "` + user + `"`,
+		"token list --user nobody":                     `no token has the holder "nobody"`,
+		"history --node x" + node:                      `the nearest is "` + node + `"`,
+		"container list --node x" + node:               "The nearest is " + node,
+		"node cordon x" + node:                         "The nearest is " + node,
+		"history --app application_1700000000000_0007": "no event",
 	} {
 		require.Contains(t, c.Try(strings.Fields(command)...).Stderr, want, command)
 	}

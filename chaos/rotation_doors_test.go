@@ -321,7 +321,10 @@ func (f *formerKeys) requireRestoredRotationFinishes(backup string) {
 		"--ports", fmt.Sprintf("%d,%d,%d,%d", ports[0], ports[1], ports[2], ports[3]))
 	replica := f.Spawn("resourcemanager", "--dir", dir)
 	admin := f.with(protocol.EnvConfig, filepath.Join(dir, protocol.ConfigFileName))
-	admin.Run("cluster", "status", "--wait", "2m")
+	f.Await("the restored replica", func() bool {
+		require.False(f.t, replica.Ended(), "it has stopped:\n%s", replica.Cmd.Stderr)
+		return admin.Try("cluster", "status", "--wait", "1s").Code == 0
+	})
 	require.Contains(f.t, admin.Run("cluster", "rotate-keys"), "Rotation 1, by ")
 	restored, err := bootstrap.Load(dir)
 	require.NoError(f.t, err)
