@@ -88,7 +88,8 @@ func (e *Event) Encode() (public, secret []byte, err error) {
 		e = proto.CloneOf(e)
 		e.Secret = nil
 	}
-	public, err = proto.Marshal(e)
+	// Maps are written in order, so that a simulated run gives the same bytes each time.
+	public, err = proto.MarshalOptions{Deterministic: true}.Marshal(e)
 	return public, secret, errors.Wrapf(err, "encode %T", e.Body)
 }
 
