@@ -121,7 +121,15 @@ func TestWithinNodes(t *testing.T) {
 			r.Nodes[0].MemoryMiB, r.Nodes[0].VCores = memoryMiB, vcores
 		}
 	}
+	memoryOnly := func(doctor func(*record)) func(*record) {
+		return func(r *record) {
+			doctor(r)
+			r.Events = append(r.Events, observed.Event{Seq: 17, Type: "SETTINGS_LOADED", VcoresIgnored: true})
+		}
+	}
 	judge(t, check.WithinNodes, []doctoring{
+		{"vcores that limit nothing", memoryOnly(overlap(2048, 1)), ""},
+		{"memory where only that counts", memoryOnly(overlap(2047, 2)), "ran 2048 MiB"},
 		{"memory", overlap(2047, 2), "ran 2048 MiB"},
 		{"vcores", overlap(2048, 1), "and 2 vcores at"},
 		{"exactly full", overlap(2048, 2), ""},

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/bobbin-rm/bobbin/chaos/observed"
 )
 
 func startsOnce(e *evidence, v *Verdict) {
@@ -27,6 +29,8 @@ func withinNodes(e *evidence, v *Verdict) {
 				change{began.Micros, began.MemoryMiB, began.VCores}, change{r.last.Micros + 1, -began.MemoryMiB, -began.VCores})
 		}
 	}
+	// Containers outlast a change of the setting, so vcores are not judged in a run that ever had it.
+	vcoresIgnored := slices.ContainsFunc(e.Events, func(event observed.Event) bool { return event.VcoresIgnored })
 	for _, node := range e.Nodes {
 		slices.SortFunc(changes[node.ID], func(a, b change) int {
 			return cmp.Or(cmp.Compare(a.micros, b.micros), cmp.Compare(a.vcores, b.vcores))
@@ -36,7 +40,7 @@ func withinNodes(e *evidence, v *Verdict) {
 		for _, c := range changes[node.ID] {
 			memoryMiB += c.memoryMiB
 			vcores += c.vcores
-			if memoryMiB > node.MemoryMiB || vcores > node.VCores {
+			if memoryMiB > node.MemoryMiB || vcores > node.VCores && !vcoresIgnored {
 				v.fail("%s ran %d MiB and %d vcores at %s, and has %d MiB and %d vcores",
 					node.ID, memoryMiB, vcores, clock(time.UnixMicro(c.micros)), node.MemoryMiB, node.VCores)
 				break

@@ -79,6 +79,8 @@ type Event struct {
 	// Master marks the allocation of an ApplicationMaster's container, and Silent an attempt that failed for its silence.
 	Master, Silent bool  `json:",omitempty"`
 	Exit           int32 `json:",omitempty"`
+	// VcoresIgnored marks settings under which vcores limit nothing.
+	VcoresIgnored bool `json:",omitempty"`
 }
 
 // The types of Event, as history names them.

@@ -88,12 +88,14 @@ func markOf(entry *protocol.HistoryEntry) observed.Mark {
 
 func (w *Workload) keepEvent(entry *protocol.HistoryEntry) {
 	event := entry.Event
-	if slices.Contains(keptTypes, event.Type()) {
+	if slices.Contains(keptTypes, event.Type()) || event.GetSettingsLoaded().GetVcoresIgnored() {
 		w.record.Events = append(w.record.Events, observed.Event{
 			Seq: entry.Seq, Cause: event.Cause, Seen: time.Now(), Type: event.Type(),
 			App: event.App, Attempt: event.Attempt, Container: event.Container, Node: event.Node,
 			Master: event.GetContainerAllocated().GetMaster(), Exit: event.GetContainerCompleted().GetExitStatus(),
 			Silent: strings.Contains(event.GetAttemptFailed().GetDiagnostics(), "was silent for"),
+
+			VcoresIgnored: event.GetSettingsLoaded().GetVcoresIgnored(),
 		})
 	}
 }
