@@ -48,6 +48,40 @@ func queueExpiryKey(q *Queue) (key, bool) {
 	return key{Rank: q.Creation.IdleAt + q.Creation.ExpiryMs, ID: q.Spec.Path}, idle && q.Creation.ExpiryMs > 0
 }
 
+// ordinary is true of the created leaves that have the same share as all other such children of their parent.
+// A fair share is not, as it depends on whether the queue is busy.
+func (q *Queue) ordinary() bool {
+	return LastName(q.Creation.Template) == AnyName && !q.Spec.Parent && !q.Spec.Share.GetFairShare()
+}
+
+// distinctionKey puts a parent's ordinary leaves behind its other children.
+func distinctionKey(q *Queue) (key, bool) {
+	k := q.keyIn(ParentQueue(q.Spec.Path))
+	if q.ordinary() {
+		k.Rank, k.Subrank = math.MaxInt64, k.Rank
+	}
+	return k, true
+}
+
+// DistinctChildQueues is ChildQueues with the number that each stands for: one ordinary leaf stands for them all.
+func (s *State) DistinctChildQueues(parent string) iter.Seq2[*Queue, int] {
+	return func(yield func(*Queue, int) bool) {
+		created := s.queues.Must(parent).CreatedChildren
+		for child := range s.queues.Scan(queuesByDistinction, parent) {
+			if child.ordinary() {
+				yield(child, created)
+				return
+			}
+			if child.Created() {
+				created--
+			}
+			if !yield(child, 1) {
+				return
+			}
+		}
+	}
+}
+
 // QueueRecord returns the queue with a full path, or nil.
 func (s *State) QueueRecord(path string) *Queue { return s.queues.ByID(path) }
 

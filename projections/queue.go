@@ -66,15 +66,17 @@ const (
 	queuesByLastName
 	createdQueuesByUse
 	queuesByExpiry
+	queuesByDistinction
 )
 
 var queueIndexes = indexes[Queue]{
-	primary:            func(q *Queue) (key, bool) { return key{ID: q.Spec.Path}, true },
-	queuesByPosition:   func(q *Queue) (key, bool) { return key{Rank: int64(q.Position)}, !q.Created() },
-	queuesByParent:     func(q *Queue) (key, bool) { return q.keyIn(ParentQueue(q.Spec.Path)), true },
-	queuesByLastName:   func(q *Queue) (key, bool) { return q.keyIn(LastName(q.Spec.Path)), true },
-	createdQueuesByUse: createdQueueKey,
-	queuesByExpiry:     queueExpiryKey,
+	primary:             func(q *Queue) (key, bool) { return key{ID: q.Spec.Path}, true },
+	queuesByPosition:    func(q *Queue) (key, bool) { return key{Rank: int64(q.Position)}, !q.Created() },
+	queuesByParent:      func(q *Queue) (key, bool) { return q.keyIn(ParentQueue(q.Spec.Path)), true },
+	queuesByLastName:    func(q *Queue) (key, bool) { return q.keyIn(LastName(q.Spec.Path)), true },
+	createdQueuesByUse:  createdQueueKey,
+	queuesByExpiry:      queueExpiryKey,
+	queuesByDistinction: distinctionKey,
 }
 
 func newQueueTable() memdb.Table[Queue] {

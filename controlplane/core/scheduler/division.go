@@ -53,13 +53,14 @@ func (p *partition) dividedBounds(queue string) bounds {
 // siblingsBeneath returns the children that take part in a division, one for each likeness.
 func (p *partition) siblingsBeneath(parent string) (siblings []sibling) {
 	parentMaximum, places := p.bounds(parent).nominal.maximum, map[likeness]int{}
-	for child := range p.s.ChildQueues(parent) {
+	for child, count := range p.s.DistinctChildQueues(parent) {
 		path, like := child.Spec.Path, likenessOf(child)
 		if place, seen := places[like]; seen {
-			siblings[place].count++
+			siblings[place].count += float64(count)
 		} else if share := p.share(path); !share.GetFairShare() || p.active(path) {
 			places[like] = len(siblings)
-			siblings = append(siblings, sibling{path, share, &events.Resource{}, p.maximumOf(share, parentMaximum), like, 1})
+			maximum := p.maximumOf(share, parentMaximum)
+			siblings = append(siblings, sibling{path, share, &events.Resource{}, maximum, like, float64(count)})
 		}
 	}
 	return siblings
