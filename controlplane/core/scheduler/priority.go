@@ -14,7 +14,11 @@ import (
 func GrantPriority(
 	s *projections.State, caller protocol.Principal, queue *events.QueueSpec, wanted *int32,
 ) (int32, error) {
-	priority, acl := queue.DefaultPriority, highestPriorityACL(caller, queue)
+	acls := queue.PriorityAcls
+	if s.Settings.AclsDisabled { // YARN then ignores their default priorities too.
+		acls = nil
+	}
+	priority, acl := queue.DefaultPriority, highestPriorityACL(caller, acls)
 	switch {
 	case wanted != nil:
 		priority = *wanted
@@ -22,7 +26,7 @@ func GrantPriority(
 		priority = acl.DefaultPriority
 	}
 	priority = min(priority, s.Settings.MaxPriority)
-	if len(queue.PriorityAcls) == 0 || caller.Role == protocol.RoleAdmin || acl != nil && priority <= acl.MaxPriority {
+	if len(acls) == 0 || caller.Role == protocol.RoleAdmin || acl != nil && priority <= acl.MaxPriority {
 		return priority, nil
 	}
 	err := protocol.ErrForbidden.Errorf("permission denied: %s may not use priority %d in queue %s",
@@ -34,8 +38,8 @@ func GrantPriority(
 	return 0, errors.WithHintf(err, "Ask for at most %d, which is what %s allows you.", acl.MaxPriority, key)
 }
 
-func highestPriorityACL(caller protocol.Principal, queue *events.QueueSpec) *events.PriorityAcl {
-	for _, acl := range slices.Backward(queue.PriorityAcls) {
+func highestPriorityACL(caller protocol.Principal, acls []*events.PriorityAcl) *events.PriorityAcl {
+	for _, acl := range slices.Backward(acls) {
 		if caller.InACL(acl.Acl) {
 			return acl
 		}
