@@ -114,7 +114,7 @@ func (m migrated) grants(user, queue string, memoryMiB int64, want int32, limit 
 const notAllowed = "may not submit"
 
 func TestAClusterFromAmbarisFiles(t *testing.T) {
-	m := migrate(t, "ambari", "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled=")
+	m := migrate(t, "ambari")
 	m.places("ann", "", "default")
 	m.places("hive", "", "llap")
 	m.places("eve staff,etl", "default", "batch")

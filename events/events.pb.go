@@ -2002,6 +2002,10 @@ type SettingsLoaded struct {
 	VcoresIgnored bool `protobuf:"varint,260,opt,name=vcores_ignored,json=vcoresIgnored,proto3" json:"vcores_ignored,omitempty"`
 	// A container is rounded up to a multiple of this. Unless it is set, that is the minimum allocation.
 	AllocationIncrement *Resource `protobuf:"bytes,269,opt,name=allocation_increment,json=allocationIncrement,proto3" json:"allocation_increment,omitempty"`
+	// The labels whose nodes lend their idle room to asks that have no label.
+	NonExclusiveLabels []string `protobuf:"bytes,261,rep,name=non_exclusive_labels,json=nonExclusiveLabels,proto3" json:"non_exclusive_labels,omitempty"`
+	// They lend it to ApplicationMasters too.
+	NonExclusiveMasters bool `protobuf:"varint,262,opt,name=non_exclusive_masters,json=nonExclusiveMasters,proto3" json:"non_exclusive_masters,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -2230,6 +2234,20 @@ func (x *SettingsLoaded) GetAllocationIncrement() *Resource {
 		return x.AllocationIncrement
 	}
 	return nil
+}
+
+func (x *SettingsLoaded) GetNonExclusiveLabels() []string {
+	if x != nil {
+		return x.NonExclusiveLabels
+	}
+	return nil
+}
+
+func (x *SettingsLoaded) GetNonExclusiveMasters() bool {
+	if x != nil {
+		return x.NonExclusiveMasters
+	}
+	return false
 }
 
 // ClusterVersionRaised admits the types and fields of a later release to the log, and shuts out earlier releases.
@@ -5736,7 +5754,9 @@ type ContainerAllocated struct {
 	// When the grant lapses if it has not been started.
 	ExpiresAt int64 `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// The node's GPUs that are the container's own, counted from 0.
-	Gpus          []int32 `protobuf:"varint,6,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
+	Gpus []int32 `protobuf:"varint,6,rep,packed,name=gpus,proto3" json:"gpus,omitempty"`
+	// Its ask has no label, and its node has a non-exclusive one.
+	NonExclusive  bool `protobuf:"varint,7,opt,name=non_exclusive,json=nonExclusive,proto3" json:"non_exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5811,6 +5831,13 @@ func (x *ContainerAllocated) GetGpus() []int32 {
 		return x.Gpus
 	}
 	return nil
+}
+
+func (x *ContainerAllocated) GetNonExclusive() bool {
+	if x != nil {
+		return x.NonExclusive
+	}
+	return false
 }
 
 // ContainerStarted says that the node has accepted the container's start.
@@ -6593,8 +6620,7 @@ const file_events_events_proto_rawDesc = "" +
 	"bytes_done\x18\x05 \x01(\x03R\tbytesDone\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"<\n" +
 	"\rClusterFormed\x12+\n" +
-	"\x11cluster_timestamp\x18\x01 \x01(\x03R\x10clusterTimestamp\"\xac\n" +
-	"\n" +
+	"\x11cluster_timestamp\x18\x01 \x01(\x03R\x10clusterTimestamp\"\xa0\v\n" +
 	"\x0eSettingsLoaded\x12$\n" +
 	"\x0enode_expiry_ms\x18\x01 \x01(\x03R\fnodeExpiryMs\x12(\n" +
 	"\x10master_expiry_ms\x18\x02 \x01(\x03R\x0emasterExpiryMs\x12,\n" +
@@ -6629,7 +6655,9 @@ const file_events_events_proto_rawDesc = "" +
 	"\racls_disabled\x18\x99\x02 \x01(\bB\x04\x88\xb5\x18\x02R\faclsDisabled\x127\n" +
 	"\x14submit_acls_disabled\x18\x9a\x02 \x01(\bB\x04\x88\xb5\x18\x02R\x12submitAclsDisabled\x12,\n" +
 	"\x0evcores_ignored\x18\x84\x02 \x01(\bB\x04\x88\xb5\x18\x02R\rvcoresIgnored\x12Q\n" +
-	"\x14allocation_increment\x18\x8d\x02 \x01(\v2\x17.bobbin.events.ResourceB\x04\x88\xb5\x18\x02R\x13allocationIncrement\"L\n" +
+	"\x14allocation_increment\x18\x8d\x02 \x01(\v2\x17.bobbin.events.ResourceB\x04\x88\xb5\x18\x02R\x13allocationIncrement\x127\n" +
+	"\x14non_exclusive_labels\x18\x85\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x12nonExclusiveLabels\x129\n" +
+	"\x15non_exclusive_masters\x18\x86\x02 \x01(\bB\x04\x88\xb5\x18\x02R\x13nonExclusiveMasters\"L\n" +
 	"\x14ClusterVersionRaised\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\breplicas\x18\x02 \x03(\tR\breplicas\"\xc8\x01\n" +
@@ -6850,7 +6878,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\x10CleanupRequested\"\x12\n" +
 	"\x10CleanupSucceeded\"'\n" +
 	"\rCleanupFailed\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\tR\x06reason\"\xcf\x01\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\"\xfa\x01\n" +
 	"\x12ContainerAllocated\x123\n" +
 	"\bresource\x18\x01 \x01(\v2\x17.bobbin.events.ResourceR\bresource\x12\x1a\n" +
 	"\bpriority\x18\x02 \x01(\x05R\bpriority\x12\x1d\n" +
@@ -6859,7 +6887,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\x06master\x18\x04 \x01(\bR\x06master\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\x03R\texpiresAt\x12\x12\n" +
-	"\x04gpus\x18\x06 \x03(\x05R\x04gpus\"$\n" +
+	"\x04gpus\x18\x06 \x03(\x05R\x04gpus\x12)\n" +
+	"\rnon_exclusive\x18\a \x01(\bB\x04\x88\xb5\x18\x02R\fnonExclusive\"$\n" +
 	"\x10ContainerStarted\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\tR\x03tag\"-\n" +
 	"\x15ContainerTransitioned\x12\x14\n" +

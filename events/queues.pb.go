@@ -152,6 +152,8 @@ type QueueSpec struct {
 	Priority int32 `protobuf:"varint,25,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The fraction that ApplicationMasters may hold of the nodes with a label, where that differs.
 	LabelMasterFractions map[string]float64 `protobuf:"bytes,26,rep,name=label_master_fractions,json=labelMasterFractions,proto3" json:"label_master_fractions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// How its applications preempt each other under the capacity scheduler. Unless this is set, they do not.
+	IntraQueuePreemption *IntraQueuePreemption `protobuf:"bytes,27,opt,name=intra_queue_preemption,json=intraQueuePreemption,proto3" json:"intra_queue_preemption,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -371,6 +373,13 @@ func (x *QueueSpec) GetPriority() int32 {
 func (x *QueueSpec) GetLabelMasterFractions() map[string]float64 {
 	if x != nil {
 		return x.LabelMasterFractions
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetIntraQueuePreemption() *IntraQueuePreemption {
+	if x != nil {
+		return x.IntraQueuePreemption
 	}
 	return nil
 }
@@ -821,7 +830,7 @@ const file_events_queues_proto_rawDesc = "" +
 	"\x06queues\x18\x01 \x03(\v2\x18.bobbin.events.QueueSpecR\x06queues\x127\n" +
 	"\bmappings\x18\x02 \x03(\v2\x1b.bobbin.events.QueueMappingR\bmappings\x12+\n" +
 	"\x11mappings_override\x18\x03 \x01(\bR\x10mappingsOverride\x12=\n" +
-	"\tplacement\x18\xfa\x01 \x01(\v2\x18.bobbin.events.PlacementB\x04\x88\xb5\x18\x02R\tplacement\"\xeb\f\n" +
+	"\tplacement\x18\xfa\x01 \x01(\v2\x18.bobbin.events.PlacementB\x04\x88\xb5\x18\x02R\tplacement\"\xcc\r\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12/\n" +
 	"\x05share\x18\x02 \x01(\v2\x19.bobbin.events.QueueShareR\x05share\x12L\n" +
@@ -851,7 +860,8 @@ const file_events_queues_proto_rawDesc = "" +
 	"\fuser_weights\x18\x17 \x03(\v2).bobbin.events.QueueSpec.UserWeightsEntryB\x04\x88\xb5\x18\x02R\vuserWeights\x12E\n" +
 	"\rpriority_acls\x18\x18 \x03(\v2\x1a.bobbin.events.PriorityAclB\x04\x88\xb5\x18\x02R\fpriorityAcls\x12 \n" +
 	"\bpriority\x18\x19 \x01(\x05B\x04\x88\xb5\x18\x02R\bpriority\x12n\n" +
-	"\x16label_master_fractions\x18\x1a \x03(\v22.bobbin.events.QueueSpec.LabelMasterFractionsEntryB\x04\x88\xb5\x18\x02R\x14labelMasterFractions\x1aY\n" +
+	"\x16label_master_fractions\x18\x1a \x03(\v22.bobbin.events.QueueSpec.LabelMasterFractionsEntryB\x04\x88\xb5\x18\x02R\x14labelMasterFractions\x12_\n" +
+	"\x16intra_queue_preemption\x18\x1b \x01(\v2#.bobbin.events.IntraQueuePreemptionB\x04\x88\xb5\x18\x02R\x14intraQueuePreemption\x1aY\n" +
 	"\x10LabelSharesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.bobbin.events.QueueShareR\x05value:\x028\x01\x1aF\n" +
@@ -934,27 +944,28 @@ func file_events_queues_proto_rawDescGZIP() []byte {
 
 var file_events_queues_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_events_queues_proto_goTypes = []any{
-	(*QueuesLoaded)(nil),       // 0: bobbin.events.QueuesLoaded
-	(*QueueSpec)(nil),          // 1: bobbin.events.QueueSpec
-	(*QueueShare)(nil),         // 2: bobbin.events.QueueShare
-	(*Placement)(nil),          // 3: bobbin.events.Placement
-	(*QueueTemplate)(nil),      // 4: bobbin.events.QueueTemplate
-	(*QueueMapping)(nil),       // 5: bobbin.events.QueueMapping
-	(*NodeListsLoaded)(nil),    // 6: bobbin.events.NodeListsLoaded
-	nil,                        // 7: bobbin.events.QueueSpec.LabelSharesEntry
-	nil,                        // 8: bobbin.events.QueueSpec.UserMaxParallelAppsEntry
-	nil,                        // 9: bobbin.events.QueueSpec.UserWeightsEntry
-	nil,                        // 10: bobbin.events.QueueSpec.LabelMasterFractionsEntry
-	nil,                        // 11: bobbin.events.QueueShare.VectorEntry
-	nil,                        // 12: bobbin.events.QueueShare.MaxFractionsEntry
-	nil,                        // 13: bobbin.events.QueueShare.MaxClusterFractionsEntry
-	nil,                        // 14: bobbin.events.Placement.TemplatesEntry
-	nil,                        // 15: bobbin.events.NodeListsLoaded.TimeoutsMsEntry
-	(*Resource)(nil),           // 16: bobbin.events.Resource
-	(*PreemptionTimeouts)(nil), // 17: bobbin.events.PreemptionTimeouts
-	(*PriorityAcl)(nil),        // 18: bobbin.events.PriorityAcl
-	(*PlacementRule)(nil),      // 19: bobbin.events.PlacementRule
-	(*ResourceShare)(nil),      // 20: bobbin.events.ResourceShare
+	(*QueuesLoaded)(nil),         // 0: bobbin.events.QueuesLoaded
+	(*QueueSpec)(nil),            // 1: bobbin.events.QueueSpec
+	(*QueueShare)(nil),           // 2: bobbin.events.QueueShare
+	(*Placement)(nil),            // 3: bobbin.events.Placement
+	(*QueueTemplate)(nil),        // 4: bobbin.events.QueueTemplate
+	(*QueueMapping)(nil),         // 5: bobbin.events.QueueMapping
+	(*NodeListsLoaded)(nil),      // 6: bobbin.events.NodeListsLoaded
+	nil,                          // 7: bobbin.events.QueueSpec.LabelSharesEntry
+	nil,                          // 8: bobbin.events.QueueSpec.UserMaxParallelAppsEntry
+	nil,                          // 9: bobbin.events.QueueSpec.UserWeightsEntry
+	nil,                          // 10: bobbin.events.QueueSpec.LabelMasterFractionsEntry
+	nil,                          // 11: bobbin.events.QueueShare.VectorEntry
+	nil,                          // 12: bobbin.events.QueueShare.MaxFractionsEntry
+	nil,                          // 13: bobbin.events.QueueShare.MaxClusterFractionsEntry
+	nil,                          // 14: bobbin.events.Placement.TemplatesEntry
+	nil,                          // 15: bobbin.events.NodeListsLoaded.TimeoutsMsEntry
+	(*Resource)(nil),             // 16: bobbin.events.Resource
+	(*PreemptionTimeouts)(nil),   // 17: bobbin.events.PreemptionTimeouts
+	(*PriorityAcl)(nil),          // 18: bobbin.events.PriorityAcl
+	(*IntraQueuePreemption)(nil), // 19: bobbin.events.IntraQueuePreemption
+	(*PlacementRule)(nil),        // 20: bobbin.events.PlacementRule
+	(*ResourceShare)(nil),        // 21: bobbin.events.ResourceShare
 }
 var file_events_queues_proto_depIdxs = []int32{
 	1,  // 0: bobbin.events.QueuesLoaded.queues:type_name -> bobbin.events.QueueSpec
@@ -968,25 +979,26 @@ var file_events_queues_proto_depIdxs = []int32{
 	9,  // 8: bobbin.events.QueueSpec.user_weights:type_name -> bobbin.events.QueueSpec.UserWeightsEntry
 	18, // 9: bobbin.events.QueueSpec.priority_acls:type_name -> bobbin.events.PriorityAcl
 	10, // 10: bobbin.events.QueueSpec.label_master_fractions:type_name -> bobbin.events.QueueSpec.LabelMasterFractionsEntry
-	16, // 11: bobbin.events.QueueShare.amount:type_name -> bobbin.events.Resource
-	16, // 12: bobbin.events.QueueShare.max_amount:type_name -> bobbin.events.Resource
-	16, // 13: bobbin.events.QueueShare.min_amount:type_name -> bobbin.events.Resource
-	11, // 14: bobbin.events.QueueShare.vector:type_name -> bobbin.events.QueueShare.VectorEntry
-	12, // 15: bobbin.events.QueueShare.max_fractions:type_name -> bobbin.events.QueueShare.MaxFractionsEntry
-	13, // 16: bobbin.events.QueueShare.max_cluster_fractions:type_name -> bobbin.events.QueueShare.MaxClusterFractionsEntry
-	19, // 17: bobbin.events.Placement.rules:type_name -> bobbin.events.PlacementRule
-	14, // 18: bobbin.events.Placement.templates:type_name -> bobbin.events.Placement.TemplatesEntry
-	1,  // 19: bobbin.events.QueueTemplate.leaf:type_name -> bobbin.events.QueueSpec
-	1,  // 20: bobbin.events.QueueTemplate.parent:type_name -> bobbin.events.QueueSpec
-	15, // 21: bobbin.events.NodeListsLoaded.timeouts_ms:type_name -> bobbin.events.NodeListsLoaded.TimeoutsMsEntry
-	2,  // 22: bobbin.events.QueueSpec.LabelSharesEntry.value:type_name -> bobbin.events.QueueShare
-	20, // 23: bobbin.events.QueueShare.VectorEntry.value:type_name -> bobbin.events.ResourceShare
-	4,  // 24: bobbin.events.Placement.TemplatesEntry.value:type_name -> bobbin.events.QueueTemplate
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 11: bobbin.events.QueueSpec.intra_queue_preemption:type_name -> bobbin.events.IntraQueuePreemption
+	16, // 12: bobbin.events.QueueShare.amount:type_name -> bobbin.events.Resource
+	16, // 13: bobbin.events.QueueShare.max_amount:type_name -> bobbin.events.Resource
+	16, // 14: bobbin.events.QueueShare.min_amount:type_name -> bobbin.events.Resource
+	11, // 15: bobbin.events.QueueShare.vector:type_name -> bobbin.events.QueueShare.VectorEntry
+	12, // 16: bobbin.events.QueueShare.max_fractions:type_name -> bobbin.events.QueueShare.MaxFractionsEntry
+	13, // 17: bobbin.events.QueueShare.max_cluster_fractions:type_name -> bobbin.events.QueueShare.MaxClusterFractionsEntry
+	20, // 18: bobbin.events.Placement.rules:type_name -> bobbin.events.PlacementRule
+	14, // 19: bobbin.events.Placement.templates:type_name -> bobbin.events.Placement.TemplatesEntry
+	1,  // 20: bobbin.events.QueueTemplate.leaf:type_name -> bobbin.events.QueueSpec
+	1,  // 21: bobbin.events.QueueTemplate.parent:type_name -> bobbin.events.QueueSpec
+	15, // 22: bobbin.events.NodeListsLoaded.timeouts_ms:type_name -> bobbin.events.NodeListsLoaded.TimeoutsMsEntry
+	2,  // 23: bobbin.events.QueueSpec.LabelSharesEntry.value:type_name -> bobbin.events.QueueShare
+	21, // 24: bobbin.events.QueueShare.VectorEntry.value:type_name -> bobbin.events.ResourceShare
+	4,  // 25: bobbin.events.Placement.TemplatesEntry.value:type_name -> bobbin.events.QueueTemplate
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_events_queues_proto_init() }

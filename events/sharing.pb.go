@@ -158,6 +158,70 @@ func (x *PreemptionTimeouts) GetUtilizationThreshold() float64 {
 	return 0
 }
 
+// IntraQueuePreemption says when one application's tasks are preempted for another of the same queue.
+type IntraQueuePreemption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A higher priority may take a user below their share of the queue.
+	PriorityFirst bool `protobuf:"varint,1,opt,name=priority_first,json=priorityFirst,proto3" json:"priority_first,omitempty"`
+	// Nothing is preempted while the queue holds less than this fraction of its guarantee.
+	MinimumThreshold float64 `protobuf:"fixed64,2,opt,name=minimum_threshold,json=minimumThreshold,proto3" json:"minimum_threshold,omitempty"`
+	// No more containers get notice once those that have it hold this fraction of the guarantee.
+	MaxAllowableLimit float64 `protobuf:"fixed64,3,opt,name=max_allowable_limit,json=maxAllowableLimit,proto3" json:"max_allowable_limit,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *IntraQueuePreemption) Reset() {
+	*x = IntraQueuePreemption{}
+	mi := &file_events_sharing_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IntraQueuePreemption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IntraQueuePreemption) ProtoMessage() {}
+
+func (x *IntraQueuePreemption) ProtoReflect() protoreflect.Message {
+	mi := &file_events_sharing_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IntraQueuePreemption.ProtoReflect.Descriptor instead.
+func (*IntraQueuePreemption) Descriptor() ([]byte, []int) {
+	return file_events_sharing_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *IntraQueuePreemption) GetPriorityFirst() bool {
+	if x != nil {
+		return x.PriorityFirst
+	}
+	return false
+}
+
+func (x *IntraQueuePreemption) GetMinimumThreshold() float64 {
+	if x != nil {
+		return x.MinimumThreshold
+	}
+	return 0
+}
+
+func (x *IntraQueuePreemption) GetMaxAllowableLimit() float64 {
+	if x != nil {
+		return x.MaxAllowableLimit
+	}
+	return 0
+}
+
 // PriorityAcl lets some users ask for priorities up to a maximum.
 type PriorityAcl struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -173,7 +237,7 @@ type PriorityAcl struct {
 
 func (x *PriorityAcl) Reset() {
 	*x = PriorityAcl{}
-	mi := &file_events_sharing_proto_msgTypes[2]
+	mi := &file_events_sharing_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +249,7 @@ func (x *PriorityAcl) String() string {
 func (*PriorityAcl) ProtoMessage() {}
 
 func (x *PriorityAcl) ProtoReflect() protoreflect.Message {
-	mi := &file_events_sharing_proto_msgTypes[2]
+	mi := &file_events_sharing_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +262,7 @@ func (x *PriorityAcl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorityAcl.ProtoReflect.Descriptor instead.
 func (*PriorityAcl) Descriptor() ([]byte, []int) {
-	return file_events_sharing_proto_rawDescGZIP(), []int{2}
+	return file_events_sharing_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PriorityAcl) GetAcl() string {
@@ -236,7 +300,11 @@ const file_events_sharing_proto_rawDesc = "" +
 	"minShareMs\x12(\n" +
 	"\rfair_share_ms\x18\x02 \x01(\x03B\x04\x88\xb5\x18\x02R\vfairShareMs\x126\n" +
 	"\x14fair_share_threshold\x18\x03 \x01(\x01B\x04\x88\xb5\x18\x02R\x12fairShareThreshold\x129\n" +
-	"\x15utilization_threshold\x18\x04 \x01(\x01B\x04\x88\xb5\x18\x02R\x14utilizationThreshold\"\x7f\n" +
+	"\x15utilization_threshold\x18\x04 \x01(\x01B\x04\x88\xb5\x18\x02R\x14utilizationThreshold\"\xac\x01\n" +
+	"\x14IntraQueuePreemption\x12+\n" +
+	"\x0epriority_first\x18\x01 \x01(\bB\x04\x88\xb5\x18\x02R\rpriorityFirst\x121\n" +
+	"\x11minimum_threshold\x18\x02 \x01(\x01B\x04\x88\xb5\x18\x02R\x10minimumThreshold\x124\n" +
+	"\x13max_allowable_limit\x18\x03 \x01(\x01B\x04\x88\xb5\x18\x02R\x11maxAllowableLimit\"\x7f\n" +
 	"\vPriorityAcl\x12\x16\n" +
 	"\x03acl\x18\x01 \x01(\tB\x04\x88\xb5\x18\x02R\x03acl\x12'\n" +
 	"\fmax_priority\x18\x02 \x01(\x05B\x04\x88\xb5\x18\x02R\vmaxPriority\x12/\n" +
@@ -254,11 +322,12 @@ func file_events_sharing_proto_rawDescGZIP() []byte {
 	return file_events_sharing_proto_rawDescData
 }
 
-var file_events_sharing_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_events_sharing_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_events_sharing_proto_goTypes = []any{
-	(*ResourceShare)(nil),      // 0: bobbin.events.ResourceShare
-	(*PreemptionTimeouts)(nil), // 1: bobbin.events.PreemptionTimeouts
-	(*PriorityAcl)(nil),        // 2: bobbin.events.PriorityAcl
+	(*ResourceShare)(nil),        // 0: bobbin.events.ResourceShare
+	(*PreemptionTimeouts)(nil),   // 1: bobbin.events.PreemptionTimeouts
+	(*IntraQueuePreemption)(nil), // 2: bobbin.events.IntraQueuePreemption
+	(*PriorityAcl)(nil),          // 3: bobbin.events.PriorityAcl
 }
 var file_events_sharing_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -280,7 +349,7 @@ func file_events_sharing_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_events_sharing_proto_rawDesc), len(file_events_sharing_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -144,8 +144,8 @@ func (s *State) learnNeed(ask *Ask) {
 }
 
 // fillAsk takes one container, granted on a node, off a copy of an ask. The caller stores it.
-func (s *State) fillAsk(ask *Ask, node *Node) {
-	if ask.Count <= 0 || ask.Label != node.Label {
+func (s *State) fillAsk(ask *Ask, node *Node, nonExclusive bool) {
+	if ask.Count <= 0 || ask.Label != node.Label && !nonExclusive {
 		panic(errors.AssertionFailedf("an ask for %d, labelled %q, got a container on %s", ask.Count, ask.Label, node.ID))
 	}
 	ask.Racks, _ = events.TakePlace(ask.Racks, node.Declared.Rack)

@@ -129,13 +129,17 @@ var containerIndexes = indexes[Container]{
 }
 
 // VictimClass orders containers for preemption: tasks before ApplicationMasters,
-// and among each, those that have had notice already.
+// and among each, those that have had notice already, and then those that did not ask for their node's label.
 func (c *Container) VictimClass() (class int64) {
 	if c.Master {
-		class = 2
+		class = 3
 	}
-	if c.KillAt == 0 {
+	switch {
+	case c.KillAt > 0:
+	case c.NonExclusive:
 		class++
+	default:
+		class += 2
 	}
 	return class
 }
@@ -284,8 +288,13 @@ func (s *State) countOnNode(container *Container, sign int) {
 // countForOwner adds n containers like this one to the totals of its application, user and queues.
 func (s *State) countForOwner(container *Container, n int, done filled) {
 	add := func(total *events.Resource) *events.Resource { return total.PlusTimes(container.Resource, int64(n)) }
+	wanted := done.wanted
+	if wanted > 0 && done.label != container.Label {
+		s.updateUsage(done.label, container.Queue, container.User, func(u *Usage) { u.Wanted -= wanted })
+		wanted = 0
+	}
 	s.updateUsage(container.Label, container.Queue, container.User, func(u *Usage) {
-		u.Wanted -= done.wanted
+		u.Wanted -= wanted
 		u.Used = add(u.Used)
 		u.Containers += n
 		if container.Master {

@@ -8,6 +8,7 @@ import (
 
 // filled is the asks that grants close, and the containers that are then no longer wanted.
 type filled struct {
+	label  string
 	asks   int
 	wanted int64
 }
@@ -33,13 +34,13 @@ func (s *State) grant(run ...*events.Event) {
 		container.Attempt, container.App, container.User = attempt.ID, attempt.App, attempt.User
 		container.Node = node.ID
 		s.containers.Put(container)
-		s.fillAsk(&ask, node)
+		s.fillAsk(&ask, node, first.NonExclusive)
 		s.countOnNode(container, +1)
 		if recipient != nil {
 			s.updates.Put(&ContainerUpdate{Attempt: recipient.ID, Seq: s.Seq, Container: container})
 		}
 	}
-	done := filled{wanted: int64(len(run))}
+	done := filled{label: ask.Label, wanted: int64(len(run))}
 	if ask.Count > 0 {
 		s.asks.Put(&ask)
 	} else {
@@ -60,7 +61,7 @@ func runLength(batch []*events.Event) int {
 
 func sameGrant(first, next *events.Event) bool {
 	a, b := first.GetContainerAllocated(), next.GetContainerAllocated()
-	if a == nil || b == nil {
+	if a == nil || b == nil || a.NonExclusive || b.NonExclusive { // Those may count towards different labels.
 		return false
 	}
 	sameAsk := first.Attempt == next.Attempt && a.Priority == b.Priority && a.RequestId == b.RequestId

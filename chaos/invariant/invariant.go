@@ -176,12 +176,17 @@ func Causes(leader string, firstSeq uint64, decided []*events.Event) error {
 }
 
 // Room shows, of the state just before a grant, that it takes no node or queue past its maximum.
-func Room(s *projections.State, app events.AppID, node events.NodeID, size *events.Resource) error {
-	n, leaf := s.Node(node), s.App(app).Queue
+// No queue's maximum holds on the room that a non-exclusive label lends.
+func Room(s *projections.State, app events.AppID, node events.NodeID, grant *events.ContainerAllocated) error {
+	n, leaf, size := s.Node(node), s.App(app).Queue, grant.Resource
 	if !n.Usable() || !Counted(s.Settings, n.Used.Plus(size)).FitsIn(n.Capacity) {
 		return errors.Newf("%s had no room for a grant", node)
 	}
-	if !FitsQueue(s, n.Label, leaf, size) {
+	lends := slices.Contains(s.Settings.NonExclusiveLabels, n.Label) && (!grant.Master || s.Settings.NonExclusiveMasters)
+	if grant.NonExclusive && !lends {
+		return errors.Newf("%s lent room that is only for its label", node)
+	}
+	if !grant.NonExclusive && !FitsQueue(s, n.Label, leaf, size) {
 		return errors.Newf("a grant took %s or an ancestor past its maximum", leaf)
 	}
 	return nil
@@ -193,7 +198,7 @@ func RoomToGrow(s *projections.State, id events.ContainerID) error {
 	if c.Wanted.FitsIn(c.Resource) {
 		return nil
 	}
-	return Room(s, c.App, c.Node, c.Wanted.Max(c.Resource).Minus(c.Resource))
+	return Room(s, c.App, c.Node, &events.ContainerAllocated{Resource: c.Wanted.Max(c.Resource).Minus(c.Resource)})
 }
 
 // FitsQueue reports whether a leaf and its ancestors have room beneath their maximums.

@@ -264,7 +264,7 @@ type watchedDecisions struct {
 
 func (d watchedDecisions) Emit(about events.Subject, fact proto.Message) {
 	if granted, ok := fact.(*events.ContainerAllocated); ok {
-		d.w.check(GrantsFit, invariant.Room(d.state, about.App, about.Node, granted.Resource))
+		d.w.check(GrantsFit, invariant.Room(d.state, about.App, about.Node, granted))
 	}
 	if _, ok := fact.(*events.ContainerResizeGranted); ok {
 		d.w.check(GrantsFit, invariant.RoomToGrow(d.state, about.Container))

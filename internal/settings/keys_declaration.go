@@ -12,7 +12,7 @@ var (
 	NodeRack = define("bobbin.nodemanager.rack", "/default-rack", text,
 		"The node's rack. Any but the default overrides the rack script or table.")
 	NodeLabel = define("yarn.nodemanager.node-labels.provider.configured-node-partition", "", text,
-		"The node's label. Only applications that ask for it run there.")
+		"The node's label. Only applications that ask for it run there, unless it is non-exclusive.")
 	NodeResource = define("yarn.nodemanager.resource-type.NAME", "0", count(maxInt32),
 		"How many of a named resource the node offers, such as yarn.io/gpu, or gpu for short.")
 	NodeGPUDevices = define("yarn.nodemanager.resource-plugins.gpu.allowed-gpu-devices", "auto", gpuDevices,

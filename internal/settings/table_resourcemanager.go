@@ -33,7 +33,8 @@ var harmlessForResourceManager = []row{
 		yarn.nodemanager.recovery.* yarn.resourcemanager.fail-fast yarn.fail-fast`,
 		why: "state is always kept, in each daemon's --dir, and a daemon that cannot keep it stops"},
 	{keys: "yarn.node-labels.fs-store.* yarn.node-attribute.fs-store.* yarn.fs-store.file.replication",
-		why: "labels are kept in the log; give those that YARN had stored again with `bobbin node label`"},
+		why: "labels are kept in the log; give those that YARN had stored again with `bobbin node label`, " +
+			"and list the non-exclusive ones in bobbin.node-labels.non-exclusive"},
 	{keys: `yarn.resourcemanager.client.thread-count yarn.resourcemanager.scheduler.client.thread-count
 		yarn.resourcemanager.admin.client.thread-count yarn.resourcemanager.resource-tracker.client.thread-count
 		yarn.resourcemanager.history-writer.* yarn.dispatcher.* yarn.apps.cache.* yarn.ipc.*

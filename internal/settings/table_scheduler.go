@@ -40,9 +40,6 @@ var schedulerErrors = []row{
 		why: "Bobbin runs no other policy, and does not watch the files for changes"},
 	{keys: preemptionPrefix + "observe_only", accepts: is("false"), when: whilePreempting,
 		why: "preemption kills containers", advice: "Set " + Preemption.Name + " to false."},
-	{keys: preemptionPrefix + "intra-queue-preemption.enabled", accepts: is("false"), when: whilePreempting,
-		why:    "only queues preempt each other, and not the applications or users of one queue",
-		advice: "Give work that must not wait a queue of its own."},
 	{keys: "yarn.resource-types.NAME.increment-allocation", accepts: is("1"), when: underFairScheduler,
 		why: "a container gets only as much of a named resource as it asks for"},
 	{keys: FairPrefix + "sizebasedweight", accepts: is("false"), when: underFairScheduler,
@@ -53,8 +50,6 @@ var schedulerErrors = []row{
 		why: "Bobbin has no resource profiles", advice: "Have applications ask for amounts."},
 	{keys: "yarn.resourcemanager.opportunistic-container-allocation.enabled", accepts: is("false"),
 		why: "every container is guaranteed, and counts towards its queue"},
-	{keys: "yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", accepts: is("false"),
-		why: "a node with a label runs only what asks for that label"},
 	{keys: "yarn.node-labels.exclusive-enforced-partitions",
 		why:    "an ask may name another label than its application's",
 		advice: "Keep others off those nodes with the queues' accessible-node-labels."},
@@ -67,8 +62,7 @@ var harmlessForScheduler = []row{
 		why: "YARN does not read it either"},
 	{keys: "~QUEUE.allow-zero-capacity-sum",
 		why: "capacities that are all 0 are always allowed"},
-	{keys: `~QUEUE.intra-queue-preemption.disable_preemption ` + preemptionPrefix + `intra-queue-preemption.*
-		~ordering-policy.priority-utilization.* ~workflow-priority-mappings-override.enable yarn.workflow-id.tag-prefix
+	{keys: `~ordering-policy.priority-utilization.* ~workflow-priority-mappings-override.enable yarn.workflow-id.tag-prefix
 		yarn.resourcemanager.application-tag-based-placement.* yarn.resourcemanager.submission-preprocessor.*
 		yarn.resourcemanager.resource-profiles.source-file yarn.resourcemanager.node-labels.provider.*
 		yarn.scheduler.configuration.* ~queue.auto.refresh.monitoring-interval`,

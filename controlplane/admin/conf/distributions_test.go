@@ -37,12 +37,9 @@ var waysToSave = map[string]func(text string) string{
 	},
 }
 
-// Ambari switches this on, and Bobbin lacks it.
-const intraQueuePreemption = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled"
-
 func TestADistributionsFilesAreRefusedOnlyForWhatBobbinLacks(t *testing.T) {
 	for name, want := range map[string][]string{
-		"ambari":   {intraQueuePreemption},
+		"ambari":   nil,
 		"cloudera": nil,
 		"emr":      nil,
 		"dataproc": {"yarn.nodemanager.remote-app-log-dir"},
@@ -60,7 +57,7 @@ func TestADistributionsFilesAreRefusedOnlyForWhatBobbinLacks(t *testing.T) {
 
 func foundingText(t *testing.T, dir string) string {
 	t.Helper()
-	founding, err := conf.Founding(load(t, dir, intraQueuePreemption+"="))
+	founding, err := conf.Founding(load(t, dir))
 	require.NoError(t, err)
 	return prototext.Format(founding.Settings) + prototext.Format(founding.Queues) + prototext.Format(founding.NodeLists)
 }

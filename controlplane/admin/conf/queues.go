@@ -57,7 +57,9 @@ func readQueues(v *settings.Values) (*events.QueuesLoaded, *queueReader) {
 	if v.UsesFairScheduler() {
 		return r.checkSize(readFairQueues(r)), r
 	}
-	root := r.readQueue(projections.RootQueue, &events.QueueSpec{Labels: []string{"*"}})
+	root := r.readQueue(projections.RootQueue, &events.QueueSpec{
+		Labels: []string{"*"}, IntraQueuePreemption: intraQueuePreemption(v),
+	})
 	root.Share = &events.QueueShare{Fraction: 1, MaxFraction: 1}
 	root.UserMaxParallelApps = r.readUserParallelApps()
 	loaded := &events.QueuesLoaded{Queues: r.queues, Placement: r.readPlacement()}
@@ -137,6 +139,7 @@ func (r *queueReader) readQueue(path string, parent *events.QueueSpec) *events.Q
 	r.readLabels(spec, parent)
 	r.readUserWeights(spec, parent)
 	r.readPriorities(spec)
+	r.readIntraQueuePreemption(spec, parent)
 	spec.LabelMasterFractions = readEach(r, settings.QueueLabelAMFraction, path, r.amLabels[path], nil)
 	r.queues = append(r.queues, spec)
 	r.readChildren(spec)

@@ -3,6 +3,9 @@ package conf
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
+
+	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/controlplane/core/decide"
 	"github.com/bobbin-rm/bobbin/events"
@@ -38,6 +41,8 @@ func Settings(v *settings.Values) (*events.SettingsLoaded, error) {
 	}
 	masterLabel := settings.DefaultMasterLabel(v)
 	err = cmp.Or(err, v.BadValue(masterLabel.Name, protocol.CheckLabel(masterLabel.Get(v))))
+	lenders := slices.Compact(slices.Sorted(slices.Values(settings.NonExclusiveLabelsOf(v))))
+	err = cmp.Or(err, v.BadValue(settings.NonExclusiveLabels.Name, checkLabels(lenders)))
 	loaded := &events.SettingsLoaded{
 		NodeExpiryMs:        nodeExpiry.Milliseconds(),
 		MasterExpiryMs:      settings.AMExpiry.Get(v).Milliseconds(),
@@ -70,11 +75,26 @@ func Settings(v *settings.Values) (*events.SettingsLoaded, error) {
 		DefaultMasterLabel: masterLabel.Get(v),
 		AclsDisabled:       !settings.ACLsEnabled.Get(v),
 		SubmitAclsDisabled: !settings.SubmitACLsEnabled(v),
+
+		NonExclusiveLabels:  lenders,
+		NonExclusiveMasters: settings.NonExclusiveMasters.Get(v),
 	}
 	if v.UsesFairScheduler() {
 		useFairSettings(v, loaded)
 	}
 	return loaded, err
+}
+
+func checkLabels(labels []string) error {
+	if len(labels) > maxLabels {
+		return errors.Newf("it lists %d labels; the limit is %d", len(labels), maxLabels)
+	}
+	for _, label := range labels {
+		if err := protocol.CheckLabel(label); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // siteFiles names the files in which cluster-wide settings are usually kept, of those that were read.

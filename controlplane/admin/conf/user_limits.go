@@ -74,3 +74,21 @@ func (r *queueReader) readPriorities(spec *events.QueueSpec) {
 			" is ignored, as in YARN, unless %s is priority-utilization", settings.QueueOrder.NameFor(parent, "")))
 	}
 }
+
+// intraQueuePreemption returns the cluster's rules for it, or nil if it is off.
+func intraQueuePreemption(v *settings.Values) *events.IntraQueuePreemption {
+	if !settings.IntraQueuePreemption.Get(v) {
+		return nil
+	}
+	return &events.IntraQueuePreemption{
+		PriorityFirst:     settings.IntraQueueOrder.Get(v) == settings.PriorityFirst,
+		MinimumThreshold:  settings.IntraQueueThreshold.Get(v),
+		MaxAllowableLimit: settings.IntraQueueLimit.Get(v),
+	}
+}
+
+func (r *queueReader) readIntraQueuePreemption(spec, parent *events.QueueSpec) {
+	if !read(r, settings.QueueIntraQueueDisabled, spec.Path, parent.IntraQueuePreemption == nil) {
+		spec.IntraQueuePreemption = intraQueuePreemption(r.values)
+	}
+}

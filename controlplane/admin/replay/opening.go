@@ -217,7 +217,7 @@ func (r restorer) Schedule(state *projections.State, out scheduler.Decisions) {
 			request := container.task.request
 			ask = state.Ask(app.AttemptID(), request.shape.Priority, request.ask.id)
 		}
-		if ask != nil && ask.Label == node.Label {
+		if ask != nil && (ask.Label == node.Label || granted.GetContainerAllocated().NonExclusive) {
 			grantAgain(state.Attempt(ask.Attempt), ask, granted, out)
 		}
 	}
@@ -230,6 +230,7 @@ func grantAgain(attempt *projections.Attempt, ask *projections.Ask, granted *eve
 	out.Emit(about, &events.ContainerAllocated{
 		Resource: ask.Resource, Priority: ask.Priority, RequestId: ask.RequestID, Master: ask.AM,
 		ExpiresAt: math.MaxInt64, Gpus: granted.GetContainerAllocated().Gpus,
+		NonExclusive: granted.GetContainerAllocated().NonExclusive,
 	})
 	if ask.AM {
 		out.Emit(about, &events.LaunchRequested{})

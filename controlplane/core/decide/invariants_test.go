@@ -29,7 +29,7 @@ func checkGrants(t require.TestingT, c *cluster) {
 				gangs = append(gangs, ask)
 			}
 			if grant != nil {
-				require.NoError(t, invariant.Room(s, event.App, event.Node, grant.Resource))
+				require.NoError(t, invariant.Room(s, event.App, event.Node, grant))
 			}
 			require.NoError(t, s.Apply(event))
 		}

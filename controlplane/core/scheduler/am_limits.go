@@ -120,8 +120,8 @@ func (p *partition) queueRoomForTasks(app *projections.App, size *events.Resourc
 		before := b.maximum.Minus(p.usage(queue).AMUsed)
 		after := before.Minus(size)
 		need := p.brokenNeed(app, size, func(need *projections.Need) (int64, int64) {
-			if !projections.Within(need.Queue, queue) {
-				return 0, 0
+			if !projections.Within(need.Queue, queue) || need.Label != p.label {
+				return need.Count, need.Count // This maximum does not hold for it.
 			}
 			return before.Holds(need.Size), after.Holds(need.Size)
 		})
@@ -153,7 +153,7 @@ func (p *partition) needBrokenOn(
 func (p *partition) brokenNeed(
 	app *projections.App, am *events.Resource, slots func(*projections.Need) (before, after int64),
 ) *projections.Need {
-	if own := app.Need(); own != nil {
+	if own := app.Need(); own != nil && p.mustMeet(own) {
 		if _, after := slots(own); after < own.Count {
 			return own
 		}
@@ -173,8 +173,16 @@ func (p *partition) needs(yield func(*projections.Need) bool) {
 			return
 		}
 	}
+	if p.lends() {
+		for need := range p.s.Needs("") {
+			if p.mustMeet(need) && !yield(need) {
+				return
+			}
+		}
+	}
 	for reservation := range p.s.Reservations(p.label) {
-		if need := p.s.App(reservation.Ask.App).Need(); reservation.Ask.AM && need != nil && !yield(need) {
+		need := p.s.App(reservation.Ask.App).Need()
+		if reservation.Ask.AM && need != nil && p.mustMeet(need) && !yield(need) {
 			return
 		}
 	}
@@ -188,7 +196,7 @@ func (p *partition) overrules(app *projections.App, am *events.Resource, other *
 	}
 	underserved, borrower := siblingAncestors(app.Queue, other.Queue)
 	all := am
-	if own := app.Need(); own != nil {
+	if own := app.Need(); own != nil && own.Label == p.label {
 		all = all.PlusTimes(own.Size, own.Count)
 	}
 	roomForTasks := p.bounds(borrower).guarantee().Minus(p.usage(borrower).AMUsed)

@@ -26,6 +26,8 @@ const (
 // What has been passed over is not visited again.
 type demand struct {
 	*partition
+	// askLabel is that of the asks. It is the partition's, unless that is lending its idle room.
+	askLabel string
 	// depth is how many applications that have yet to start are passed over in one queue before the rest are too.
 	depth   int
 	closed  map[string]bool
@@ -58,7 +60,8 @@ const (
 
 func newDemand(p *partition, depth int) *demand {
 	return &demand{
-		partition: p, depth: depth, closed: map[string]bool{}, cursors: map[string]*cursors{}, skipped: map[askName]bool{},
+		partition: p, askLabel: p.label, depth: depth,
+		closed: map[string]bool{}, cursors: map[string]*cursors{}, skipped: map[askName]bool{},
 	}
 }
 
@@ -82,7 +85,7 @@ func (d *demand) nextQueue(queue string) string {
 	for {
 		var best string
 		var neediest standing
-		for child := range d.s.AskingChildren(d.label, queue) {
+		for child := range d.s.AskingChildren(d.askLabel, queue) {
 			if d.closed[child.Queue] {
 				continue
 			}
@@ -107,12 +110,17 @@ type standing struct {
 	priority   int32
 }
 
-func (p *partition) standingOf(usage *projections.Usage) standing {
-	b := p.bounds(usage.Queue)
-	if b.share.GetFairShare() {
-		return p.fairStanding(usage)
+// standingOf goes by what the queue holds of this partition, whichever it asks for.
+func (p *partition) standingOf(asking *projections.Usage) standing {
+	queue, used := asking.Queue, asking.Used
+	if asking.Label != p.label {
+		used = p.usage(queue).Used
 	}
-	own := standing{load: p.load(usage.Queue, nil, p.capacity), held: usage.Used.ShareOf(p.capacity)}
+	b := p.bounds(queue)
+	if b.share.GetFairShare() {
+		return p.fairStanding(queue, used)
+	}
+	own := standing{load: p.load(queue, nil, p.capacity), held: used.ShareOf(p.capacity)}
 	if b.guaranteeMilli.MemoryMib > 0 {
 		own.priority = b.priority
 	}
@@ -163,7 +171,7 @@ func (d *demand) nextApp(queue string, cursor *cursors) *projections.App {
 
 func (d *demand) serveApp(app *projections.App, serve func(*projections.App, *projections.Ask) outcome) outcome {
 	for ask := range d.s.AsksOf(app.AttemptID()) {
-		if ask.Label != d.label || d.skipped[nameOf(ask)] {
+		if ask.Label != d.askLabel || d.skipped[nameOf(ask)] {
 			continue
 		}
 		if result := serve(app, ask); result != skipped {

@@ -83,13 +83,13 @@ func (p *partition) minimumLoad(queue string) float64 {
 }
 
 // fairStanding puts the queues that are below their minimum first, and then those that hold least for their weight.
-func (p *partition) fairStanding(usage *projections.Usage) standing {
-	b, whole := p.bounds(usage.Queue), p.capacity
+func (p *partition) fairStanding(queue string, used *events.Resource) standing {
+	b, whole := p.bounds(queue), p.capacity
 	if b.byMemory {
 		whole = whole.WithUnlimitedVcores()
 	}
-	held := usage.Used.ShareOf(whole)
-	if load := p.minimumLoad(usage.Queue); load < 1 {
+	held := used.ShareOf(whole)
+	if load := p.minimumLoad(queue); load < 1 {
 		return standing{load: load - 1, held: held}
 	}
 	if b.share.Weight == 0 {
@@ -104,7 +104,7 @@ func (p *planner) preemptionDelay(leaf string) (ms int64, ever bool) {
 	if timeouts == nil {
 		return 0, true
 	}
-	if p.real.Usage(p.label, projections.RootQueue, "").Used.ShareOf(p.capacity) <= timeouts.UtilizationThreshold {
+	if !p.busyEnough(timeouts) {
 		return 0, false
 	}
 	ms = math.MaxInt64
@@ -115,6 +115,10 @@ func (p *planner) preemptionDelay(leaf string) (ms int64, ever bool) {
 		ms = min(ms, timeouts.FairShareMs)
 	}
 	return ms, ms != math.MaxInt64
+}
+
+func (p *planner) busyEnough(timeouts *events.PreemptionTimeouts) bool {
+	return p.real.Usage(p.label, projections.RootQueue, "").Used.ShareOf(p.capacity) > timeouts.UtilizationThreshold
 }
 
 // preemptsAtOnce reports whether a leaf can count on preemption for all of its guarantee.

@@ -67,11 +67,10 @@ func queueSetting(queue *events.QueueSpec, name string) string {
 	return setting(queue.GetPath(), name)
 }
 
-// limit returns the first rule that binds, or nil.
-func (p *partition) limit(app *projections.App, ask *projections.Ask) *limit {
-	size := times(ask.Resource, ask.Batch())
+// applicationLimit is the part of limit that holds on room that is lent too.
+func (p *partition) applicationLimit(app *projections.App, ask *projections.Ask) *limit {
 	if ask.AM {
-		if limit := p.amLimit(app, size); limit != nil {
+		if limit := p.amLimit(app, ask.Resource); limit != nil {
 			return limit
 		}
 	}
@@ -79,6 +78,15 @@ func (p *partition) limit(app *projections.App, ask *projections.Ask) *limit {
 		return because("APP_CONTAINERS",
 			"the application has %d containers, and the limit is %d", app.Containers, MaxContainersPerApp)
 	}
+	return nil
+}
+
+// limit returns the first rule that binds, or nil.
+func (p *partition) limit(app *projections.App, ask *projections.Ask) *limit {
+	if limit := p.applicationLimit(app, ask); limit != nil {
+		return limit
+	}
+	size := times(ask.Resource, ask.Batch())
 	// A user may always have one ApplicationMaster and one task, or a limit below their size would never let them finish.
 	mine := p.userUsage(app)
 	first := ask.AM && mine.AMs == 0 || !ask.AM && mine.Containers == mine.AMs

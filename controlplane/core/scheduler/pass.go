@@ -32,7 +32,7 @@ func (p *pass) run(depth int) {
 func (p *pass) walk(depth int) (cutShort bool) {
 	asks := newDemand(p.partition, depth)
 	asks.walk(func(app *projections.App, ask *projections.Ask) outcome {
-		if p.out.Full() || p.exhausted() {
+		if p.out.Full() || p.exhausted(p.label) {
 			return finished
 		}
 		return p.serve(app, ask)
@@ -41,9 +41,9 @@ func (p *pass) walk(depth int) (cutShort bool) {
 }
 
 // exhausted is the quick way out of a full cluster, however long its backlog.
-func (p *pass) exhausted() bool {
+func (p *pass) exhausted(askLabel string) bool {
 	node := p.s.EmptiestNode(p.label)
-	return node == nil || node.Free().MemoryMib < p.s.SmallestAsk(p.label).Resource.MemoryMib
+	return node == nil || node.Free().MemoryMib < p.s.SmallestAsk(askLabel).Resource.MemoryMib
 }
 
 func (p *pass) serve(app *projections.App, ask *projections.Ask) outcome {
@@ -78,25 +78,30 @@ func (p *pass) place(want *request) outcome {
 			return skipped
 		}
 		if !p.reserveAhead(ask, slots) {
-			for _, slot := range slots {
-				for range slot.count {
-					grant(p.s, p.out, ask, slot.node.ID)
-				}
-			}
-			p.changed = true
-			return assigned
+			return p.assign(ask, slots)
 		}
 	}
 }
 
+func (p *pass) assign(ask *projections.Ask, slots []slot) outcome {
+	for _, slot := range slots {
+		for range slot.count {
+			grant(p.s, p.out, ask, slot.node)
+		}
+	}
+	p.changed = true
+	return assigned
+}
+
 // grant gives an ask one container.
-func grant(s *projections.State, out Decisions, ask *projections.Ask, node events.NodeID) {
+func grant(s *projections.State, out Decisions, ask *projections.Ask, node *projections.Node) {
 	attempt := s.Attempt(ask.Attempt)
 	about := attempt.Subject()
-	about.Container, about.Node = events.NewContainerID(attempt.App, attempt.Number, attempt.Granted+1), node
+	about.Container, about.Node = events.NewContainerID(attempt.App, attempt.Number, attempt.Granted+1), node.ID
 	out.Emit(about, &events.ContainerAllocated{
 		Resource: ask.Resource, Priority: ask.Priority, RequestId: ask.RequestID, Master: ask.AM,
-		ExpiresAt: s.Now.ClusterMs + s.Settings.GrantExpiryMs, Gpus: freeGPUs(s, node, ask.Resource.Named[events.GPU]),
+		ExpiresAt: s.Now.ClusterMs + s.Settings.GrantExpiryMs, Gpus: freeGPUs(s, node.ID, ask.Resource.Named[events.GPU]),
+		NonExclusive: ask.Label != node.Label,
 	})
 	if ask.AM {
 		out.Emit(about, &events.LaunchRequested{})

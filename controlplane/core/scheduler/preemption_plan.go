@@ -31,6 +31,8 @@ type planner struct {
 	trials int
 	// heldBack is as in a pass.
 	heldBack bool
+	// contests has those of the leaves that preempt within themselves, while their asks are planned for.
+	contests map[string]*contest
 }
 
 // dryRun applies decisions to a clone, and logs nothing.
@@ -54,19 +56,30 @@ func (r dryRun) end(container *projections.Container) {
 }
 
 func planPreemption(p *partition) []claim {
-	if !p.anyUnderserved(projections.RootQueue) {
+	betweenQueues, contests := p.anyUnderserved(projections.RootQueue), p.findContests()
+	if !betweenQueues && len(contests) == 0 {
 		return nil
 	}
 	plan := &planner{partition: p.on(p.s.Clone()), real: p.s}
 	for container := range p.s.Stopping() {
 		dryRun{plan.s}.end(container)
 	}
-	newDemand(plan.partition, deep).walk(plan.serve)
-	if plan.heldBack && len(plan.claims) == 0 {
-		plan.ignoreUserShare = true
-		newDemand(plan.partition, deep).walk(plan.serve)
+	if betweenQueues {
+		plan.claimGuarantees()
+	}
+	if len(contests) > 0 {
+		plan.contests, plan.ignoreUserShare = contests, false
+		newDemand(plan.partition, deep).walk(plan.serveWithinQueue)
 	}
 	return plan.claims
+}
+
+func (p *planner) claimGuarantees() {
+	newDemand(p.partition, deep).walk(p.serve)
+	if p.heldBack && len(p.claims) == 0 {
+		p.ignoreUserShare = true
+		newDemand(p.partition, deep).walk(p.serve)
+	}
 }
 
 // anyUnderserved reports whether an underserved queue beneath this one asks, and has a sibling to take from.
@@ -98,7 +111,11 @@ func (p *planner) serve(app *projections.App, ask *projections.Ask) outcome {
 	if ask.Gang && p.load(app.Queue, times(ask.Resource, ask.Count), ask.Resource) > 1 {
 		return skipped
 	}
-	// A gang is claimed one container at a time, and given up whole.
+	return p.claimBatch(app, ask)
+}
+
+// claimBatch claims a gang one container at a time, and gives it up whole.
+func (p *planner) claimBatch(app *projections.App, ask *projections.Ask) outcome {
 	before, claimed := p.s, len(p.claims)
 	for range ask.Batch() {
 		if !p.claimOne(app, ask) {
@@ -123,7 +140,9 @@ func (p *partition) underserved(leaf string, kinds *events.Resource) bool {
 func (p *planner) claimOne(app *projections.App, ask *projections.Ask) bool {
 	single := *ask
 	single.Gang = false
-	start := (&trial{partition: p.partition, real: p.real, app: app, ask: &single, count: &p.trials}).fork()
+	within := p.contests[app.Queue]
+	start := &trial{partition: p.partition, real: p.real, app: app, ask: &single, within: within, count: &p.trials}
+	start = start.fork()
 	if !start.clearMaximum() {
 		return false
 	}
@@ -139,11 +158,14 @@ func (p *planner) claimOne(app *projections.App, ask *projections.Ask) bool {
 	}
 	held := p.s.ReservationOn(node)
 	displaces := held != nil && p.request(app, &single).displaces(held) && !p.claimed(held.Ask)
-	grant(won.s, dryRun{won.s}, ask, node)
+	grant(won.s, dryRun{won.s}, ask, won.s.Node(node))
 	p.s = won.s
+	why := "to give queue " + projections.QueueName(app.Queue) + " its guarantee"
+	if within != nil {
+		why = "to give " + app.ID + " its share of queue " + projections.QueueName(app.Queue)
+	}
 	p.claims = append(p.claims, claim{
-		ask: ask, queue: app.Queue, node: node, count: 1, victims: won.victims, displaces: displaces,
-		why: "to give queue " + projections.QueueName(app.Queue) + " its guarantee",
+		ask: ask, queue: app.Queue, node: node, count: 1, victims: won.victims, displaces: displaces, why: why,
 	})
 	return true
 }
@@ -156,6 +178,9 @@ func (p *planner) claimed(ask *projections.Ask) bool {
 func (p *planner) clearSomeNode(start *trial) (best *trial, home events.NodeID) {
 	for attempt, node := range p.evictionOptions(start, false) {
 		return attempt, node
+	}
+	if start.within != nil {
+		return nil, ""
 	}
 	// These end whole applications. Their notices run out only if each plan keeps to the last one's victims.
 	compared := 0

@@ -16,6 +16,8 @@ type trial struct {
 	app     *projections.App
 	ask     *projections.Ask
 	victims []*projections.Container
+	// within is set if the victims are to come from the ask's own queue.
+	within *contest
 	// count is of all the trials in one plan.
 	count *int
 }
@@ -160,6 +162,9 @@ func (t *trial) clearNeed(home events.NodeID) {
 
 // candidates yields the tasks, or the AMs, that may be taken from beneath a queue, the biggest borrower's first.
 func (t *trial) candidates(beneath string, ams bool) iter.Seq[*projections.Container] {
+	if t.within != nil {
+		return t.rivalTasks(ams)
+	}
 	var borrowers []string
 	loads := map[string]float64{}
 	for queue := range t.s.Queues() {
@@ -190,6 +195,9 @@ func (t *trial) candidates(beneath string, ams bool) iter.Seq[*projections.Conta
 func (t *trial) mayTake(victim *projections.Container) bool {
 	if victim.Label != t.label || t.real.Container(victim.ID) == nil || t.s.Container(victim.ID) == nil {
 		return false
+	}
+	if t.within != nil {
+		return t.mayTakeWithinQueue(victim)
 	}
 	return !t.s.Queue(victim.Queue).GetPreemptionDisabled() &&
 		t.mayTakeFrom(t.app.Queue, t.ask.Resource, victim.Queue, victim.Resource, nil) &&

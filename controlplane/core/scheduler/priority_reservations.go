@@ -6,15 +6,16 @@ import (
 )
 
 // Victims end one by one, and whoever took the room of the first would have to be preempted in turn, for ever.
-// So an ask's reservations have priority while its queue is underserved or it completes a gang, and it waits only for
-// containers that are stopping or have notice. They then hold beneath each maximum too, and even against a gang that
-// lacks tasks. That cannot deadlock, as nothing that they wait for needs more room in order to end.
+// So an ask's reservations have priority while it waits only for containers that are stopping or have notice, if it
+// completes a gang, or its queue is underserved or has applications that preempt each other. They then hold beneath
+// each maximum too, and even against a gang that lacks tasks. That cannot deadlock, as nothing that they wait for
+// needs more room in order to end.
 
 // priorityReservation is such an ask, and all the room that it has reserved.
 type priorityReservation struct {
 	*request
 	room *events.Resource
-	// forGuarantee puts it before those that only complete a gang.
+	// forGuarantee puts it before the others.
 	forGuarantee bool
 }
 
@@ -38,7 +39,7 @@ func (p *partition) priorityReservations() []priorityReservation {
 		}
 		want := p.request(app, ask)
 		underserved := p.underserved(app.Queue, ask.Resource)
-		if !underserved && !want.completesGang() {
+		if !underserved && !want.completesGang() && !p.preemptsWithin(app.Queue) {
 			continue
 		}
 		if leaving == nil {

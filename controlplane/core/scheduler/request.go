@@ -107,7 +107,7 @@ func (r *request) boundBy(reservation *projections.Reservation) bool {
 	if reservation == nil || reservation.For(r.ask) {
 		return false
 	}
-	if !r.completesGang() && !r.displaces(reservation) {
+	if r.ask.Label != r.label || !r.completesGang() && !r.displaces(reservation) {
 		return true
 	}
 	return lacksPartOfGang(r.app, r.ask) && r.priorityOf(reservation.Ask) != nil

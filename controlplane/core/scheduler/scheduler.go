@@ -46,7 +46,7 @@ type Scheduler interface {
 // Capacity is the Scheduler that YARN's capacity-scheduler.xml describes.
 type Capacity struct{}
 
-// Schedule serves each label's asks from its own nodes.
+// Schedule serves each label's asks from its own nodes, and then lends what non-exclusive labels have left.
 func (Capacity) Schedule(s *projections.State, out Decisions) { schedule(s, out, shallow) }
 
 func schedule(s *projections.State, out Decisions, depth int) {
@@ -60,6 +60,7 @@ func schedule(s *projections.State, out Decisions, depth int) {
 		}
 	}
 	grantResizes(s, out, afterAsks, depth)
+	lendIdleRoom(s, out, depth)
 }
 
 // Rebalance is the periodic work.
@@ -81,7 +82,7 @@ func (Capacity) Rebalance(s *projections.State, out Decisions) {
 	}
 }
 
-// planEvictions breaks a deadlock only if no guarantee calls for a victim, as that may break it too.
+// planEvictions breaks a deadlock only if no guarantee or share calls for a victim, as that may break it too.
 func planEvictions(p *partition) []claim {
 	claims := planPreemption(p)
 	if slices.ContainsFunc(claims, func(c claim) bool { return len(c.victims) > 0 }) {
@@ -100,5 +101,5 @@ func (Capacity) Headroom(s *projections.State, app *projections.App) *events.Res
 	if limit := p.userMaximum(app.Queue, app.User); limit != nil {
 		room = room.Min(limit.Minus(s.Usage(p.label, app.Queue, app.User).Used))
 	}
-	return room.Max(nil)
+	return room.Max(nil).Plus(idleRoomFor(s, app.Spec.Label))
 }

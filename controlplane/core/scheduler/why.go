@@ -69,6 +69,9 @@ func (e *explainer) explain(app *projections.App) Reason {
 			break
 		}
 		reason := e.of(ask.Label).reason(app, ask)
+		for _, label := range lendersTo(e.s, ask) {
+			reason = reason.and(e.of(label).explainLendingOnce(app, ask))
+		}
 		sentences = append(sentences, describeAsk(ask)+"; "+reason.Text+".")
 		codes = append(codes, reason.Codes...)
 	}
@@ -128,24 +131,32 @@ func (e *partitionExplainer) reason(app *projections.App, ask *projections.Ask) 
 	if reserved != nil && want.findRoom() != nil {
 		return reserved.reason().and(e.explainGuarantee(app.Queue))
 	}
-	reason := e.explainNodesOnce(want)
+	reason := e.once(want, (*request).explainNodes)
 	if limit != nil && limit.soft {
 		reason = reason.and(limit.reason())
 	}
 	return reason.and(e.explainGuarantee(app.Queue))
 }
 
-func (e *partitionExplainer) explainNodesOnce(want *request) Reason {
+func (e *partitionExplainer) explainLendingOnce(app *projections.App, ask *projections.Ask) Reason {
+	if e.applicationLimit(app, ask) != nil {
+		return Reason{}
+	}
+	return e.once(e.request(app, ask), (*request).explainLending)
+}
+
+// once gives like asks the same answer.
+func (e *partitionExplainer) once(want *request, explain func(*request) Reason) Reason {
 	app, ask := want.app, want.ask
 	constrained := len(ask.Hosts)+len(ask.Racks) > 0 || app.Attempts > 1 ||
 		projections.First(e.s.Blacklist(ask.Attempt)) != nil
 	if constrained || want.hasReservation() || want.completesGang() {
-		return want.explainNodes()
+		return explain(want)
 	}
-	shape := fmt.Sprint(app.Queue, ask.AM, ask.Batch(), ask.Resource.Describe(), app.Gang, app.Task.Describe(),
-		want.countIncreasesAhead())
+	shape := fmt.Sprint(app.Queue, ask.AM, ask.Label, ask.Batch(), ask.Resource.Describe(), app.Gang,
+		app.Task.Describe(), want.countIncreasesAhead())
 	if _, known := e.byShape[shape]; !known {
-		e.byShape[shape] = want.explainNodes()
+		e.byShape[shape] = explain(want)
 	}
 	return e.byShape[shape]
 }
