@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -50,30 +51,71 @@ type layout struct {
 	users    *users.Directory
 }
 
+const (
+	intraQueue = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption."
+	fairQueues = `<allocations>
+		<queue name="p"><weight>%d</weight><queue name="a"/><queue name="b"><schedulingPolicy>fifo</schedulingPolicy></queue>
+		</queue>
+		<queue name="c"><minResources>2048 mb, 2 vcores</minResources></queue>
+		<defaultQueueSchedulingPolicy>%s</defaultQueueSchedulingPolicy>
+		<defaultMinSharePreemptionTimeout>1</defaultMinSharePreemptionTimeout>
+		<defaultFairSharePreemptionTimeout>%d</defaultFairSharePreemptionTimeout>
+		<defaultFairSharePreemptionThreshold>1</defaultFairSharePreemptionThreshold>
+	</allocations>`
+)
+
 var layouts = sync.OnceValues(func() ([]layout, error) {
 	const tree = "root.queues=p,c root.p.queues=a,b root.p.capacity=2w root.p.a.capacity=1w "
-	single, err := loadLayout([]string{"default"},
+	single, err := loadLayout([]string{"default"}, capacityValues,
 		"root.default.ordering-policy=fifo",
 		"root.default.ordering-policy=fair root.default.minimum-user-limit-percent=50",
 		"root.default.max-parallel-apps=2",
-		"resource-calculator=DefaultResourceCalculator user.max-parallel-apps=2")
-	shared, sharedErr := loadLayout([]string{"a", "b", "c"},
+		"resource-calculator=DefaultResourceCalculator user.max-parallel-apps=2",
+		"root.default.minimum-user-limit-percent=50 bobbin.node-labels.non-exclusive=x "+
+			intraQueue+"enabled=true "+intraQueue+"preemption-order-policy=priority_first")
+	shared, sharedErr := loadLayout([]string{"a", "b", "c"}, capacityValues,
 		tree+"root.c.capacity=1w root.p.b.capacity=1w",
 		tree+"root.c.capacity=6w root.p.b.capacity=3w root.p.maximum-capacity=75 root.p.a.ordering-policy=fair",
 		tree+"root.c.capacity=2w root.p.b.capacity=1w root.c.maximum-capacity=75 root.p.a.maximum-am-resource-percent=0.1",
 		tree+"resource-calculator=DefaultResourceCalculator legacy-queue-mode.enabled=false "+
 			"root.c.capacity=[memory=2048,vcores=25%] root.p.b.capacity=50 root.c.maximum-capacity=[memory=75%]")
-	return []layout{single, shared}, cmp.Or(err, sharedErr)
+	const creating = "root.queues=p,c root.p.capacity=2w root.c.capacity=1w root.p.auto-queue-creation-v2.enabled=true " +
+		"auto-queue-creation-v2.queue-expiration-time=1 "
+	created, createdErr := loadLayout([]string{"root.p.a", "root.p.team.b", "c"}, capacityValues,
+		creating+"bobbin.node-labels.non-exclusive=x",
+		creating+"root.p.auto-queue-creation-v2.leaf-template.ordering-policy=fair "+intraQueue+"enabled=true",
+		creating+"resource-calculator=DefaultResourceCalculator root.p.auto-queue-creation-v2.template.capacity=3w")
+	fair, fairErr := loadLayout([]string{"root.p.a", "root.p.b", "root.c", "root.p.created"}, fairValues,
+		fmt.Sprintf(fairQueues, 1, "fair", 0), fmt.Sprintf(fairQueues, 3, "drf", 1))
+	return []layout{single, shared, created, fair}, cmp.Or(err, sharedErr, createdErr, fairErr)
 })
 
-func loadLayout(leaves []string, variants ...string) (layout, error) {
-	loaded := layout{leaves: leaves}
-	for _, variant := range variants {
-		sets := strings.Fields(variant)
-		for i, set := range sets {
+// capacityValues takes the keys of capacity-scheduler.xml without their prefix.
+func capacityValues(variant string) (*settings.Values, error) {
+	sets := strings.Fields(variant)
+	for i, set := range sets {
+		if !strings.HasPrefix(set, "yarn.") && !strings.HasPrefix(set, "bobbin.") {
 			sets[i] = settings.CapacityPrefix + set
 		}
-		values, err := settings.Load("", sets...)
+	}
+	return settings.Load("", sets...)
+}
+
+// fairValues takes the text of fair-scheduler.xml.
+func fairValues(allocations string) (*settings.Values, error) {
+	return settings.Received([]*events.Setting{
+		{Key: settings.SchedulerClass.Name, Value: "FairScheduler"},
+		{Key: settings.AllocationFile.Name, Value: "fair-scheduler.xml", File: []byte(allocations)},
+		{Key: settings.FairPreemption.Name, Value: "true"},
+		{Key: settings.FairPreemptionUtilization.Name, Value: "0"},
+		{Key: settings.IncrementMiB.Name, Value: "256"},
+	})
+}
+
+func loadLayout(leaves []string, read func(string) (*settings.Values, error), variants ...string) (layout, error) {
+	loaded := layout{leaves: leaves}
+	for _, variant := range variants {
+		values, err := read(variant)
 		if err != nil {
 			return layout{}, err
 		}
