@@ -54,10 +54,21 @@ func TestChangesToTheConfiguration(t *testing.T) {
 		lead("rm2")
 		_, err = refresh(false)
 		require.ErrorContains(t, err, "from the files of rm1: "+maxAppsKey+" is 200")
-
 		writeMaxApps(t, dirs["rm2"], "100")
+		c.Restart("rm2")
+		lead("rm2")
+		_, err = refresh(false)
+		require.ErrorContains(t, err, "would undo", "neither a new date nor a restart makes stale files an edit")
+		require.Equal(t, "200", config().Setting(maxAppsKey).Value)
+
+		writeMaxApps(t, dirs["rm2"], "200")
+		_, err = refresh(false)
+		require.NoError(t, err)
+		writeMaxApps(t, dirs["rm2"], "100")
+		longAgo := time.Unix(1, 0)
+		require.NoError(t, os.Chtimes(filepath.Join(dirs["rm2"], "capacity-scheduler.xml"), longAgo, longAgo))
 		response, err := refresh(false)
-		require.NoError(t, err, "a newer file may go back")
+		require.NoError(t, err, "files that had the change may go back on it, whatever their date")
 		require.Contains(t, response.Warnings[0], "this replaces the change of event")
 	})
 

@@ -107,7 +107,7 @@ func (r *replica) serveAsLeader(ctx context.Context, shared service.Leader) erro
 		Clients: clients,
 		AMs:     service.ApplicationMasterService{Leader: shared},
 		Nodes:   nodes,
-		Admin:   service.AdminService{Leader: shared, Replica: r.identity, Settings: r.Settings},
+		Admin:   service.AdminService{Leader: shared, Replica: r.identity, Settings: r.Settings, Host: r.host},
 		History: service.HistoryService{Leader: shared},
 		Tokens:  service.TokenService{Leader: shared},
 		Users:   service.UserService{TokenService: service.TokenService{Leader: shared}, Directory: r.users, Host: r.host},
@@ -150,6 +150,7 @@ func (r *replica) serveAsLeader(ctx context.Context, shared service.Leader) erro
 		members.RaiseVersion(ctx)
 		services.Config.RecordAfterUpgrade(ctx)
 	})
+	workers.Go(services.Config.ReadFiles)
 	workers.Go(func() { members.Run(ctx) })
 	workers.Go(func() { rotations.Run(ctx) })
 	workers.Go(func() { services.Joins.AnnounceReplicas(ctx) })

@@ -51,7 +51,15 @@ func (s *Setting) Same(other *Setting) bool {
 
 // Digest is 0 for a setting that is not set.
 func (s *Setting) Digest() uint32 {
-	return crc32.ChecksumIEEE(append([]byte(s.GetValue()), s.GetFile()...))
+	if !s.IsSet() {
+		return 0
+	}
+	return crc32.ChecksumIEEE(append([]byte(s.Key+"="+s.Value), s.File...))
+}
+
+// WasOnce reports whether a setting of the cluster's has had another's value before.
+func (s *Setting) WasOnce(other *Setting) bool {
+	return slices.Contains(s.GetEarlier(), other.Digest())
 }
 
 // Describe is empty for a setting that is not set.
@@ -117,19 +125,4 @@ func DifferingFrom(config *ConfigChanged, wanted []*Setting, covered func(*Setti
 	}
 	SortSettings(differing)
 	return differing
-}
-
-// fileClockSlackMs allows for the coarse clock that dates files.
-const fileClockSlackMs = 10
-
-// IsStale reports whether a setting from a replica's files would undo the cluster's newer one. After an apply,
-// a file that still has its old value is stale whenever it was saved.
-func (s *Setting) IsStale(cluster *Setting, replica string) bool {
-	switch {
-	case cluster == nil || s.Same(cluster):
-		return false
-	case cluster.IsApplied():
-		return s.WallMs+fileClockSlackMs < cluster.WallMs || s.Digest() == cluster.Replaced
-	}
-	return cluster.Replica != replica && s.WallMs < cluster.WallMs
 }

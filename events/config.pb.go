@@ -149,10 +149,8 @@ type Setting struct {
 	Replica string `protobuf:"bytes,7,opt,name=replica,proto3" json:"replica,omitempty"`
 	// The event of that change.
 	Seq uint64 `protobuf:"varint,8,opt,name=seq,proto3" json:"seq,omitempty"`
-	// When it was applied, or when that replica's file was saved, in Unix milliseconds.
-	WallMs int64 `protobuf:"varint,9,opt,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
-	// A digest of the value that files last gave it before that.
-	Replaced      uint32 `protobuf:"varint,10,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// Checksums of the last few values that it had before, oldest first.
+	Earlier       []uint32 `protobuf:"fixed32,9,rep,packed,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,18 +241,11 @@ func (x *Setting) GetSeq() uint64 {
 	return 0
 }
 
-func (x *Setting) GetWallMs() int64 {
+func (x *Setting) GetEarlier() []uint32 {
 	if x != nil {
-		return x.WallMs
+		return x.Earlier
 	}
-	return 0
-}
-
-func (x *Setting) GetReplaced() uint32 {
-	if x != nil {
-		return x.Replaced
-	}
-	return 0
+	return nil
 }
 
 var File_events_config_proto protoreflect.FileDescriptor
@@ -273,7 +264,7 @@ const file_events_config_proto_rawDesc = "" +
 	"\n" +
 	"incomplete\x18\a \x01(\bR\n" +
 	"incomplete\x12!\n" +
-	"\frollback_seq\x18\b \x01(\x04R\vrollbackSeq\"\xf6\x01\n" +
+	"\frollback_seq\x18\b \x01(\x04R\vrollbackSeq\"\xdb\x01\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x17\n" +
@@ -282,10 +273,8 @@ const file_events_config_proto_rawDesc = "" +
 	"\x05unset\x18\x05 \x01(\bR\x05unset\x12\x16\n" +
 	"\x06source\x18\x06 \x01(\tR\x06source\x12\x18\n" +
 	"\areplica\x18\a \x01(\tR\areplica\x12\x10\n" +
-	"\x03seq\x18\b \x01(\x04R\x03seq\x12\x17\n" +
-	"\awall_ms\x18\t \x01(\x03R\x06wallMs\x12\x1a\n" +
-	"\breplaced\x18\n" +
-	" \x01(\rR\breplacedB\a\n" +
+	"\x03seq\x18\b \x01(\x04R\x03seq\x12\x18\n" +
+	"\aearlier\x18\t \x03(\aR\aearlierB\a\n" +
 	"\x05_fileB$Z\"github.com/bobbin-rm/bobbin/eventsb\x06proto3"
 
 var (

@@ -72,6 +72,7 @@ func TestTheClusterOwnsItsConfiguration(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.writeQueues("first", 30)
+	s.writeSite("first", "yarn-site.xml")
 	s.flags["a"] = []string{"--conf", s.path("first")}
 	s.found("a", "cluster", "init", "--id", "a")
 

@@ -6,6 +6,7 @@ import (
 	"github.com/bobbin-rm/bobbin/controlplane/core/decide"
 	"github.com/bobbin-rm/bobbin/controlplane/core/leader"
 	"github.com/bobbin-rm/bobbin/controlplane/store/bootstrap"
+	"github.com/bobbin-rm/bobbin/internal/hostconf"
 	"github.com/bobbin-rm/bobbin/internal/settings"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -13,9 +14,11 @@ import (
 // AdminService serves what only admins may do.
 type AdminService struct {
 	Leader
-	// Settings is how this Replica was configured. A refresh reads the same files again.
-	Replica  bootstrap.Replica
+	Replica bootstrap.Replica
+	// Settings is what this Replica was started with.
 	Settings *settings.Values
+	// Host has the files that a refresh reads.
+	Host *hostconf.Host
 }
 
 // ForgetNode drops a node that has left.

@@ -83,13 +83,20 @@ func (l Leader) askHosts(ctx context.Context, questions []hostQuestion) *protoco
 	return all
 }
 
-// editsElsewhere explains a refresh that changed nothing, if another replica's files have what was meant.
-func (l Leader) editsElsewhere(ctx context.Context, state *projections.State, part string) (warnings []string) {
+// compareReplicas has every replica read its files. Done before a change, it keeps what they
+// already say from being taken for an edit that came after it.
+func (l Leader) compareReplicas(ctx context.Context) []*protocol.HostDifference {
+	state := l.Loop.Committed()
 	if state.Config == nil {
 		return nil
 	}
-	for _, difference := range l.askHosts(ctx, questionsToReplicas(state)).Differences {
-		if difference.Part == part {
+	return l.askHosts(ctx, questionsToReplicas(state)).Differences
+}
+
+// editsElsewhere explains a refresh that changed nothing, if another replica's files have what was meant.
+func editsElsewhere(differences []*protocol.HostDifference, leader, part string) (warnings []string) {
+	for _, difference := range differences {
+		if difference.Part == part && difference.Host != leader {
 			warnings = append(warnings, "only the leader's files are read, and "+
 				difference.Host+" differs in "+difference.Key+": "+difference.Problem)
 		}

@@ -32,7 +32,8 @@ type ConfigService struct {
 // RecordStart logs what this leader was started with. A cluster without a configuration takes the
 // keys of its queues from this replica's files if they are what it runs on, and else works them out.
 func (c ConfigService) RecordStart(b *decide.Batch, founding bool) {
-	b.RecordStart(c.Host.Chosen(), func(state *projections.State) []*events.Setting {
+	chosen := decide.LeadersFiles{Settings: c.Host.Chosen(), History: c.Host.FileHistory()}
+	b.RecordStart(chosen, func(state *projections.State) []*events.Setting {
 		if !founding && !c.runsOnOwnFiles(b) {
 			return conf.Describe(state)
 		}
@@ -51,6 +52,11 @@ func (c ConfigService) RecordAfterUpgrade(ctx context.Context) {
 		c.RecordStart(b, false)
 		return nil
 	})
+}
+
+// ReadFiles has a new leader look at its files, so that it will know an edit that is made to them from here on.
+func (c ConfigService) ReadFiles() {
+	_, _, _ = c.Host.ReadFiles(c.Loop.Committed().Config) // The status names a replica whose files do not load.
 }
 
 func (c ConfigService) runsOnOwnFiles(b *decide.Batch) bool {
@@ -106,6 +112,9 @@ func (c ConfigService) ApplyConfig(
 	wanted, warnings, err := c.check(sent)
 	if err != nil {
 		return nil, errors.WithHint(protocol.ErrInvalid.Errorf("nothing was changed: %v", err), errors.FlattenHints(err))
+	}
+	if !request.DryRun {
+		c.compareReplicas(ctx)
 	}
 	state, err := c.Loop.Do(ctx, rehearsedIf(request.DryRun, func(b *decide.Batch) (err error) {
 		response, err = b.ApplyConfig(caller, wanted, request)

@@ -86,7 +86,8 @@ func (a AdminService) refresh(
 	host, _ := os.Hostname() // Only for the message.
 	response := &protocol.RefreshResponse{Replica: a.Replica.ID, Host: host, DryRun: request.GetDryRun()}
 	var command leader.Command
-	values, err := a.Settings.Reload()
+	differences := a.compareReplicas(ctx)
+	values, history, err := a.Host.ReadFiles(a.Loop.Committed().Config)
 	if err == nil && values.LacksFiles() {
 		err = errors.New("its --conf has no site files, so a refresh would put everything back to its default")
 	}
@@ -100,19 +101,17 @@ func (a AdminService) refresh(
 		return nil, errors.WithHint(refusal, hint)
 	}
 	own := &events.ConfigChanged{Settings: values.ClusterWide()}
-	files := decide.LeadersFiles{
-		Part: part, Settings: own.Only(part).Settings, SavedMs: values.LastSavedMs(), Force: request.GetForce(),
-	}
+	files := decide.LeadersFiles{Settings: own.Only(part).Settings, History: history}
 	var warnings []string
-	state, err := a.Loop.Do(ctx, rehearsedIf(response.DryRun, func(b *decide.Batch) (err error) {
-		warnings, err = b.Refresh(caller, files, command)
+	_, err = a.Loop.Do(ctx, rehearsedIf(response.DryRun, func(b *decide.Batch) (err error) {
+		warnings, err = b.Refresh(caller, part, files, request.GetForce(), command)
 		return err
 	}))
 	if err != nil {
 		return nil, err
 	}
 	if len(response.Changes) == 0 && !response.DryRun {
-		warnings = append(warnings, a.editsElsewhere(ctx, state, part)...)
+		warnings = append(warnings, editsElsewhere(differences, a.Replica.ID, part)...)
 	}
 	response.Warnings = append(response.Warnings, shortened(warnings)...)
 	response.Changes, response.Unmatched = shortened(response.Changes), shortened(response.Unmatched)

@@ -28,12 +28,14 @@ func (u UserService) RefreshUsers(
 	host, _ := os.Hostname() // Only for the message.
 	response := &protocol.RefreshResponse{Replica: u.Conn.Self().Name, Host: host, Files: u.Host.Files()}
 	before := u.Directory.Rules().Describe()
+	u.compareReplicas(ctx)
 	if _, err := u.Directory.Reload(ctx, caller, nil); err != nil {
 		err = protocol.ErrInvalid.Errorf("nothing was changed: on the leader, %s on %s: %v", response.Replica, host, err)
 		return nil, errors.WithHint(err, "Put the right files on every replica, and refresh again.")
 	}
 	state, err := u.Loop.Do(ctx, func(b *decide.Batch) error {
-		response.Warnings = b.RefreshUserSettings(caller, u.Host.Users())
+		files := decide.LeadersFiles{Settings: u.Host.Users(), History: u.Host.FileHistory()}
+		response.Warnings = b.RefreshUserSettings(caller, files)
 		return nil
 	})
 	if err != nil {

@@ -69,8 +69,8 @@ func shown(setting *events.Setting) string {
 
 func (c *comparison) compareRunning() {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	own := &events.ConfigChanged{Settings: c.inForce()}
-	c.mu.Unlock()
 	inherited := &events.ConfigChanged{Settings: c.inherited}
 	all := slices.Concat(own.Settings, c.cluster.ForHosts().GetSettings())
 	events.SortSettings(all)
@@ -106,7 +106,7 @@ func (c *comparison) compareKey(about, own, inherited *events.Setting) {
 			c.add(about, "it lacks this secret, which only its own files can give it")
 		}
 	case agree(running, cluster):
-		if own.IsSet() && !agree(own, cluster) && own.Digest() != cluster.GetReplaced() {
+		if own.IsSet() && !agree(own, cluster) && !cluster.WasOnce(own) {
 			c.add(about, "its own %s is ignored for the cluster's %s", shown(own), shown(cluster))
 		}
 	case !chosen && (own != nil || !c.record.OnlyApplied || cluster.IsApplied()):
@@ -140,17 +140,21 @@ func (c *comparison) compareHadoopIPC() {
 	}
 }
 
-// compareFiles finds edits of queues and node lists that the cluster has not taken.
-// Files that a later change has merely left behind do no harm, as a refresh refuses them.
+// compareFiles finds queues and node lists that are not the cluster's.
+// Files that an apply has merely left behind are as expected, and a refresh refuses them.
 func (c *comparison) compareFiles() {
-	values, err := c.config.Own.Reload()
-	if err != nil || c.cluster.Incomplete {
+	values, history, err := c.ReadFiles(c.cluster)
+	if err != nil {
+		c.add(&events.Setting{Key: "--conf"}, "its files do not load: %v", err)
+		return
+	}
+	if c.cluster.Incomplete {
 		return
 	}
 	files := &events.ConfigChanged{Settings: values.ClusterWide()}
 	for _, own := range files.Only(events.PartQueues, events.PartNodeLists).Settings {
 		cluster := c.cluster.Setting(own.Key)
-		leftBehind := cluster.IsApplied() && own.IsStale(cluster, c.config.ID)
+		leftBehind := cluster.IsApplied() && !history.isEdit(own, cluster)
 		if !agree(own, cluster) && !leftBehind {
 			c.add(own, "its files have %s, which is not in force; the cluster's is %s", shown(own), shown(cluster))
 		}

@@ -30,6 +30,8 @@ type record struct {
 	Own map[string]bool `json:"own,omitempty"`
 	// OnlyApplied is for a node that ran before there was anything to inherit.
 	OnlyApplied bool `json:"onlyApplied,omitempty"`
+	// Files is kept only by replicas.
+	Files FileHistory `json:"files"`
 }
 
 // Save gives a daemon that is not running the cluster's settings.
@@ -40,6 +42,7 @@ func Save(dir string, cluster *events.ConfigChanged) error {
 	var saved record
 	_ = textfile.ReadJSON(filepath.Join(dir, FileName), &saved) // A new directory has none.
 	saved.Cluster = cluster.ForHosts()
+	saved.Files = nil // Its events may be those of another log.
 	return textfile.WriteJSON(filepath.Join(dir, FileName), saved)
 }
 
@@ -66,6 +69,9 @@ type Host struct {
 	running   *settings.Values
 	forUsers  atomic.Pointer[settings.Values]
 
+	// readMu keeps readings of the files in order, without making the state machine wait for a disk.
+	readMu sync.Mutex
+
 	mu     sync.Mutex
 	record record
 	// latest is what the files said at the last refresh of users.
@@ -88,6 +94,9 @@ func Open(config Config) *Host {
 	// Once admins apply the configuration, they may clear its keys out of the hosts' files.
 	if h.record.Cluster.GetApplied() {
 		h.record.Own = nil
+	}
+	if !config.IsNode {
+		h.record.Files, _ = h.record.Files.with(config.Own.ClusterWide(), h.record.Cluster.GetSeq())
 	}
 	h.started = h.read(config.Own)
 	h.latest = h.started
@@ -120,7 +129,7 @@ func (h *Host) Keep() {
 
 // save only warns, as a full disk must not stop a daemon that can run without the copy.
 func (h *Host) save() {
-	if h.record.Cluster == nil && len(h.latest.byKey) == 0 && !h.config.IsNode {
+	if h.record.Cluster == nil && len(h.latest.byKey) == 0 && len(h.record.Files) == 0 && !h.config.IsNode {
 		return
 	}
 	h.record.Own = map[string]bool{}
@@ -169,7 +178,7 @@ func (h *Host) valuesOf(own *reading, cluster *events.ConfigChanged) *settings.V
 
 // ReloadUsers reads the host's files again, and goes by them if they pass a check.
 func (h *Host) ReloadUsers(check func(*settings.Values) error) error {
-	values, err := h.config.Own.Reload()
+	values, _, err := h.ReadFiles(nil)
 	if err != nil {
 		return err
 	}

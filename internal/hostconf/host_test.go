@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -95,7 +94,7 @@ func TestOlderFilesDoNotBringBackAnAdminWhomARefreshRemoved(t *testing.T) {
 	host := start(t.TempDir(), filesWith(t, settings.AdminACL.Name, "ada,eve"))
 	host.Follow(&events.ConfigChanged{Seq: 9, Settings: []*events.Setting{{
 		Key: settings.AdminACL.Name, Value: "ada", Part: events.PartUsers,
-		Source: events.SourceRefresh, Replica: "rm2", WallMs: time.Now().Add(time.Second).UnixMilli(),
+		Source: events.SourceRefresh, Replica: "rm2", Seq: 9,
 	}}})
 	require.Equal(t, "ada", settings.AdminACL.Get(host.ForUsers()))
 	require.Empty(t, host.Chosen())

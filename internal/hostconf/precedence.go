@@ -18,14 +18,13 @@ func (h *Host) read(values *settings.Values) *reading {
 	for _, setting := range own.ForHosts().Settings {
 		r.byKey[setting.Key] = setting
 	}
-	savedMs := values.LastSavedMs()
 	for _, setting := range h.record.Cluster.GetSettings() {
 		_, emptied := values.Lookup(setting.Key)
 		deliberate, wasOwn := h.record.Own[setting.Key]
 		// A host that has lost all its files has chosen nothing.
 		removed := wasOwn && (deliberate || len(values.Files()) > 0)
 		if r.byKey[setting.Key] == nil && (emptied || removed) {
-			r.byKey[setting.Key] = &events.Setting{Key: setting.Key, Part: setting.Part, Unset: true, WallMs: savedMs}
+			r.byKey[setting.Key] = &events.Setting{Key: setting.Key, Part: setting.Part, Unset: true}
 		}
 	}
 	return r
@@ -55,5 +54,5 @@ func (h *Host) yields(own, cluster *events.Setting) bool {
 		return own.Part != events.PartDaemons || !h.config.Own.IsFlag(own.Key)
 	}
 	// Or a failover would give back the rights that a refresh took away.
-	return cluster.Source == events.SourceRefresh && own.IsStale(cluster, h.config.ID)
+	return cluster.Source == events.SourceRefresh && h.record.Files.IsBehind(own, cluster)
 }

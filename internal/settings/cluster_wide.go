@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,19 +16,14 @@ import (
 const originCluster = "the cluster's configuration"
 
 // ClusterWide returns the keys that belong to the cluster, by key, with the files that they name.
-// Two directories that differ only in layout give the same. Each has the time at which its file was saved.
+// Two directories that differ only in layout give the same.
 func (v *Values) ClusterWide() (all []*events.Setting) {
 	if v == nil {
 		return nil
 	}
-	saved := map[string]int64{}
 	for _, entry := range v.entries {
 		p := v.properties[entry.Key]
 		if setting := v.clusterWide(p, entry.Status == Honoured); setting != nil {
-			// A restart does not make a file newer, though a flag names it anew.
-			if setting.File == nil || p.origin != originFlag {
-				setting.WallMs = max(setting.WallMs, v.savedMs(p.origin, saved))
-			}
 			all = append(all, setting)
 		}
 	}
@@ -80,9 +74,6 @@ func (v *Values) withFile(setting *events.Setting) *events.Setting {
 	}
 	setting.Value = exportName(setting.Key, setting.Value)
 	setting.File = append([]byte{}, bytes.ReplaceAll(file.Text, []byte("\r\n"), []byte("\n"))...)
-	if !v.detached {
-		setting.WallMs = modifiedMs(file.Path)
-	}
 	return setting
 }
 
@@ -93,40 +84,6 @@ func exportName(key, path string) string {
 		name += ".xml"
 	}
 	return name
-}
-
-// savedMs is when the file of an origin was saved. It remembers that in a map.
-func (v *Values) savedMs(origin string, known map[string]int64) int64 {
-	if origin == originFlag {
-		return v.loaded.UnixMilli()
-	}
-	path := origin[:max(strings.LastIndexByte(origin, ':'), 0)]
-	if _, ok := known[path]; !ok {
-		known[path] = modifiedMs(path)
-	}
-	return known[path]
-}
-
-// LastSavedMs is when the latest site file was saved, which is all that is known of when a key was removed.
-func (v *Values) LastSavedMs() (latest int64) {
-	if v == nil {
-		return 0
-	}
-	if len(v.files) == 0 && len(v.sets) > 0 {
-		return v.loaded.UnixMilli()
-	}
-	for _, path := range v.files {
-		latest = max(latest, modifiedMs(path))
-	}
-	return latest
-}
-
-func modifiedMs(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.ModTime().UnixMilli()
 }
 
 // HostsOwn lists the honoured keys that an admin cannot apply, as only a host's own files set them.

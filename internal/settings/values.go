@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cockroachdb/errors"
 )
@@ -43,8 +42,6 @@ type Values struct {
 	// confDir and sets are what it was loaded from, and files what was found there.
 	confDir     string
 	sets, files []string
-	// loaded is when the flags were given.
-	loaded time.Time
 	// detached is set if all of it came from the cluster or a client, so that no file may be opened for it.
 	detached bool
 }
@@ -73,7 +70,6 @@ func Load(confDir string, sets ...string) (*Values, error) {
 // Inspect is Load for those who want every error. A key with a bad value reads as its default.
 func Inspect(confDir string, sets ...string) *Values {
 	v := &Values{properties: map[string]property{}, referenced: map[string]bool{}, confDir: confDir, sets: sets}
-	v.loaded = time.Now()
 	if confDir != "" {
 		if err := v.readDir(confDir); err != nil {
 			v.errors, v.partial = append(v.errors, err), true
@@ -123,11 +119,7 @@ func (v *Values) Reload() (*Values, error) {
 	if v == nil {
 		return Load("")
 	}
-	again, err := Load(v.confDir, v.sets...)
-	if err == nil {
-		again.loaded = v.loaded
-	}
-	return again, err
+	return Load(v.confDir, v.sets...)
 }
 
 // Files lists the site files that were read.

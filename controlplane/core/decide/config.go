@@ -13,6 +13,9 @@ import (
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
+// maxEarlierValues is how many of a key's past values are known again in a replica's files.
+const maxEarlierValues = 8
+
 // Configuration is the cluster-wide keys, and what they load as.
 type Configuration struct {
 	Founding
@@ -110,88 +113,6 @@ func (b *Batch) loadConfig(
 	return effects, nil
 }
 
-// LeadersFiles is one part of the configuration, as the leader's own files have it.
-type LeadersFiles struct {
-	Part     string
-	Settings []*events.Setting
-	// SavedMs is when they were last saved.
-	SavedMs int64
-	// Force takes them even if they would undo a newer change.
-	Force bool
-}
-
-// Refresh records the queues or node lists of the leader's files, and has load put them in force. It refuses
-// files that are older than a change which they would undo, and warns if newer ones go back on a change.
-func (b *Batch) Refresh(
-	caller protocol.Principal, files LeadersFiles, load func(*Batch) error,
-) (warnings []string, _ error) {
-	old := b.state.Config
-	if old == nil || old.Incomplete {
-		return nil, load(b)
-	}
-	changed := events.DifferingFrom(old, files.Settings, func(s *events.Setting) bool { return s.Part == files.Part })
-	for _, setting := range changed {
-		setting.WallMs = cmp.Or(setting.WallMs, files.SavedMs)
-		last := old.Setting(setting.Key)
-		if setting.IsStale(last, b.leader) && !files.Force {
-			err := protocol.ErrInvalid.Errorf("nothing was changed: the files of the leader, %s, would undo %s",
-				b.leader, describeLastChange(last))
-			return nil, errors.WithHint(err, "Use `bobbin config apply`, or put the files of `bobbin config show --export` "+
-				"on the replicas and edit those. To undo that change, add --force.")
-		}
-		goesBack := last != nil && last.Replica != b.leader && setting.Digest() == last.Replaced
-		if last.IsApplied() || goesBack {
-			warnings = append(warnings, "this replaces "+describeLastChange(last))
-		}
-	}
-	if err := b.DryRun(load); err != nil {
-		return nil, err
-	}
-	b.actAs(caller)
-	b.changeConfig(events.SourceRefresh, changed)
-	return warnings, load(b)
-}
-
-// RefreshUserSettings records what the leader's files say of users. A newer change stands, with a warning,
-// because the refresh must still have groups looked up anew.
-func (b *Batch) RefreshUserSettings(caller protocol.Principal, own []*events.Setting) (warnings []string) {
-	if b.state.Config == nil {
-		return nil
-	}
-	var changed []*events.Setting
-	for _, setting := range own {
-		switch last := b.state.Config.Setting(setting.Key); {
-		case setting.Same(last):
-		case last.GetSource() != events.SourceStart && setting.IsStale(last, b.leader):
-			warnings = append(warnings, "the leader's files are behind, and do not undo "+describeLastChange(last))
-		default:
-			changed = append(changed, setting)
-		}
-	}
-	b.actAs(caller)
-	b.changeConfig(events.SourceRefresh, changed)
-	return warnings
-}
-
-// RecordStart logs the settings that the leader has chosen for itself, so that other hosts inherit them. A cluster
-// that has no configuration yet gets one, with the keys that describe returns for its queues and node lists.
-func (b *Batch) RecordStart(chosen []*events.Setting, describe func(*projections.State) []*events.Setting) {
-	if !b.mayLog(&events.ConfigChanged{}) {
-		return
-	}
-	b.actAsLeader()
-	if b.state.Config == nil {
-		b.emitConfig(events.SourceStart, slices.Concat(describe(b.state), chosen))
-		return
-	}
-	b.changeConfig(events.SourceStart, slices.DeleteFunc(slices.Clone(chosen), func(own *events.Setting) bool {
-		last := b.state.Config.Setting(own.Key)
-		// Hosts may keep their files in different places, which is no change.
-		elsewhere := own.IsHosts() && last.IsSet() && last.Replica != b.leader && own.WallMs <= last.WallMs
-		return own.Same(last) || last.IsApplied() || elsewhere
-	}))
-}
-
 func (b *Batch) changeConfig(source string, changed []*events.Setting) {
 	if len(changed) > 0 {
 		b.emitConfig(source, changed)
@@ -221,12 +142,9 @@ func (b *Batch) nextConfig(source string, changed []*events.Setting) *events.Con
 	replaced := map[string]bool{}
 	for _, wanted := range changed {
 		setting, last := proto.CloneOf(wanted), old.Setting(wanted.Key)
-		setting.Source, setting.Seq, setting.Replica, setting.Replaced = source, next.Seq, b.leader, last.Digest()
-		if setting.IsApplied() {
-			setting.Replica, setting.WallMs = "", next.WallMs
-		}
-		if setting.IsApplied() && last.IsApplied() {
-			setting.Replaced = last.Replaced
+		setting.Source, setting.Seq, setting.Earlier = source, next.Seq, earlierValues(last)
+		if !setting.IsApplied() {
+			setting.Replica = b.leader
 		}
 		next.Settings, replaced[setting.Key] = append(next.Settings, setting), true
 	}
@@ -245,6 +163,15 @@ func (b *Batch) nextConfig(source string, changed []*events.Setting) *events.Con
 	return next
 }
 
+// earlierValues is what the setting that replaces this one remembers.
+func earlierValues(last *events.Setting) []uint32 {
+	if !last.IsSet() {
+		return last.GetEarlier()
+	}
+	all := append(slices.Clone(last.Earlier), last.Digest())
+	return all[max(0, len(all)-maxEarlierValues):]
+}
+
 func settingChanges(old *events.ConfigChanged, changed []*events.Setting) (changes []*events.Change) {
 	for _, setting := range changed {
 		changes = append(changes, &events.Change{
@@ -260,10 +187,12 @@ func DescribeSettings(old *events.ConfigChanged, changed []*events.Setting) []st
 }
 
 func describeLastChange(last *events.Setting) string {
-	how := "by `bobbin config " + last.Source + "`"
-	if !last.IsApplied() {
-		how = "from the files of " + last.Replica
+	change := fmt.Sprintf("the change of event %d from the files of %s", last.Seq, last.Replica)
+	switch {
+	case last.IsApplied():
+		change = fmt.Sprintf("the change of event %d by `bobbin config %s`", last.Seq, last.Source)
+	case last.Source == events.SourceStart:
+		change = fmt.Sprintf("what %s recorded in event %d", last.Replica, last.Seq)
 	}
-	value := cmp.Or(last.Describe(), "unset")
-	return fmt.Sprintf("the change of event %d %s: %s is %.200s", last.Seq, how, last.Key, value)
+	return fmt.Sprintf("%s: %s is %.200s", change, last.Key, cmp.Or(last.Describe(), "unset"))
 }
