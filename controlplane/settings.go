@@ -14,7 +14,9 @@ import (
 // inheritSettings adds the cluster's settings to the replica's own.
 func (r *replica) inheritSettings() (err error) {
 	r.own = r.Settings
-	r.host = hostconf.Open(hostconf.Config{Dir: r.Dir, ID: r.identity.ID, Own: r.own, Logger: r.Logger})
+	r.host = hostconf.Open(hostconf.Config{
+		Dir: r.Dir, ID: r.identity.ID, ReplicaHost: r.identity.Self().Host, Own: r.own, Logger: r.Logger,
+	})
 	r.Settings = r.host.Running()
 	r.users, err = users.Open(r.host, r.Logger)
 	return err

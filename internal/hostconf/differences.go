@@ -105,6 +105,9 @@ func (c *comparison) compareKey(about, own, inherited *events.Setting) {
 		if cluster.IsSet() && !own.IsSet() {
 			c.add(about, "it lacks this secret, which only its own files can give it")
 		}
+	case c.taken[about.Key] != "" && cluster.IsSet():
+		c.add(about, "it started without this key, as %s was taken; free the port, or give this host its own",
+			c.taken[about.Key])
 	case agree(running, cluster):
 		if own.IsSet() && !agree(own, cluster) && !cluster.WasOnce(own) {
 			c.add(about, "its own %s is ignored for the cluster's %s", shown(own), shown(cluster))

@@ -52,6 +52,8 @@ type Config struct {
 	// ID is the replica's or the node's.
 	ID     string
 	IsNode bool
+	// ReplicaHost is the address on which a replica listens.
+	ReplicaHost string
 	// HasRun says that a node's directory is not new.
 	HasRun bool
 	Own    *settings.Values
@@ -68,6 +70,8 @@ type Host struct {
 	inherited []*events.Setting
 	running   *settings.Values
 	forUsers  atomic.Pointer[settings.Values]
+	// taken has the address of each key that was not inherited because its port was in use.
+	taken map[string]string
 
 	// readMu keeps readings of the files in order, without making the state machine wait for a disk.
 	readMu sync.Mutex
@@ -101,6 +105,7 @@ func Open(config Config) *Host {
 	h.started = h.read(config.Own)
 	h.latest = h.started
 	h.inherited = h.inherit(h.started, h.record.Cluster)
+	h.dropTakenPorts()
 	h.running = config.Own.With(h.inherited)
 	h.forUsers.Store(h.running)
 	for _, setting := range h.inherited {
