@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin-rm/bobbin/controlplane/rmtest"
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/internal/ctxtime"
 	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -26,7 +27,8 @@ func migrate(t *testing.T, distribution string, sets ...string) migrated {
 	t.Parallel()
 	// The files name hosts that do not exist.
 	sets = append(sets, "yarn.resourcemanager.address=", "yarn.web-proxy.address=", "fs.defaultFS=file:///",
-		"yarn.nodemanager.remote-app-log-dir=", "yarn.nm.liveness-monitor.expiry-interval-ms=600000")
+		"yarn.nodemanager.remote-app-log-dir=", "net.topology.script.file.name=",
+		"yarn.nm.liveness-monitor.expiry-interval-ms=600000")
 	m := migrated{t, rmtest.StartWithFiles(t, 1, filepath.Join("admin/conf/testdata", distribution), sets...)}
 	m.addNode("n1:1", "")
 	return m
@@ -37,7 +39,20 @@ func (m migrated) addNode(id, label string) {
 	node.registration = call(m, node.conn, rpc.RegisterNode, &protocol.RegisterNodeRequest{
 		Instance: "first", Label: label, Capacity: &events.Resource{MemoryMib: 32 << 10, Vcores: 16},
 	})
-	node.keepAlive(m.T)
+	go m.heartbeat(node)
+}
+
+// heartbeat reports complete whatever the node is told to stop, so that a killed application's room comes back.
+func (m migrated) heartbeat(node *playedNode) {
+	request := &protocol.NodeHeartbeatRequest{Registration: node.registration.Registration}
+	for ctxtime.Sleep(m.Context(), 20*time.Millisecond) {
+		response, _ := rpc.NodeHeartbeat.Call(m.Context(), node.conn, request) // The next one tries again.
+		request.Containers = nil
+		for _, stop := range response.GetStop() {
+			status := &protocol.ContainerStatus{Container: stop.Container, Complete: true}
+			request.Containers = append(request.Containers, status)
+		}
+	}
 }
 
 func (m migrated) as(user string) *rpc.Conn {
@@ -158,7 +173,7 @@ func TestAClusterFromEMRsFiles(t *testing.T) {
 	app, err := m.submit("ann", "")
 	require.NoError(t, err)
 	require.NoError(t, m.kill("bob", app))
-	m.grants("ann", "", 1000, 32, "NO_FREE_ROOM")
+	m.grants("ann", "", 1000, 32, "USER_LIMIT")
 
 	// An ApplicationMaster runs only on a core node.
 	app = submit(t, m.as("ann"))

@@ -18,10 +18,11 @@ const DefaultRack = "/default-rack"
 
 // RackName spells a rack as YARN does, with a slash first.
 func RackName(name string) string {
-	if name = strings.TrimPrefix(name, "/"); name != "" {
-		return "/" + name
+	name = strings.TrimPrefix(name, "/")
+	if name == "" {
+		return DefaultRack
 	}
-	return DefaultRack
+	return "/" + name
 }
 
 // PlaceNames are those by which an ask may mean a node: its ID and its host.

@@ -112,6 +112,14 @@ func TestStopDoesNotWaitOutTheDelay(t *testing.T) {
 	require.NoError(t, process.Stop(t.Context()))
 }
 
+func TestContainersAreAsMuchNicerAsTheSettingSays(t *testing.T) {
+	niceness := func(adjustment string) int {
+		b := newBench(t, settings.PriorityAdjustment.Name+"="+adjustment)
+		return int(exitOf(t, b.start("exit $(($(nice) + 20))"))) - 20
+	}
+	require.Equal(t, min(niceness("0")+3, 19), niceness("3"))
+}
+
 func TestReacquire(t *testing.T) {
 	b := newBench(t)
 	none, err := b.Reacquire(id)

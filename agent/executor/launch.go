@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"github.com/cockroachdb/errors"
@@ -94,12 +95,31 @@ func (e *executor) spawn(s *session, spec Spec, owner *account.Account, run runR
 		return errors.WithStack(err)
 	}
 	defer runFile.Close()
-	return s.start(run, &exec.Cmd{
+	command := &exec.Cmd{
 		Path: e.bash, Args: []string{"bash", "--norc", "-c", wrapper, spec.Script},
 		Dir: spec.Dir, Env: []string{"SHELL=" + e.bash},
 		Stdout: pipes[0], Stderr: pipes[1], ExtraFiles: []*os.File{exitFile, spec.Program, nil, runFile},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: owner.Credential()},
-	})
+	}
+	if err := e.adjustPriority(command); err != nil {
+		return err
+	}
+	return s.start(run, command)
+}
+
+// adjustPriority goes through nice, which keeps the process ID and needs no right over the container's user.
+func (e *executor) adjustPriority(command *exec.Cmd) error {
+	adjustment := settings.PriorityAdjustment.Get(e.config.Settings)
+	if adjustment == 0 {
+		return nil
+	}
+	nice, err := exec.LookPath("nice")
+	if err != nil {
+		return errors.Wrap(err, settings.PriorityAdjustment.Name)
+	}
+	command.Args = append([]string{"nice", "-n", strconv.FormatInt(adjustment, 10), command.Path}, command.Args[1:]...)
+	command.Path = nice
+	return nil
 }
 
 // start keeps the wrapper waiting on its stdin until it is recorded.

@@ -135,7 +135,7 @@ func TestAgentsThatShareADirectoryKeepApart(t *testing.T) {
 
 func TestDebugDelay(t *testing.T) {
 	t.Parallel()
-	for delay, restart := range map[string]bool{"3600": true, "1": false} {
+	for delay, restart := range map[string]bool{"3600": true, "-1": true, "1": false} {
 		n, claims := newNode(t, "yarn.nodemanager.delete.debug-delay-sec="+delay), container("ann", 1)
 		workspace, err := n.try(claims, newWeb(t, "text").file("a", ""))
 		require.NoError(t, err)

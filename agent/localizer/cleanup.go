@@ -98,8 +98,11 @@ func (s *Service) expired(app events.AppID) (expired bool) {
 // afterDebugDelay leaves to the next agent's sweep what this one does not live to remove.
 func (s *Service) afterDebugDelay(remove func() error) error {
 	delay := settings.DeleteDelay.Get(s.config.Settings)
-	if delay == 0 {
+	switch delay {
+	case 0:
 		return remove()
+	case settings.Forever:
+		return nil
 	}
 	return s.do(func() {
 		s.running.Go(func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/account"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/crashpoint"
+	"github.com/bobbin-rm/bobbin/internal/settings"
 )
 
 // app is an application with logs on this node. The handler's mutex guards it.
@@ -78,10 +79,13 @@ func (h *Handler) fail(c *container, problem string) {
 // where acknowledged logs leave the node.
 func (h *Handler) release(c *container, uploaded bool) {
 	a := c.app
-	if uploaded {
-		h.deleteUploaded(c)
-	} else {
+	switch {
+	case !uploaded:
 		h.keep(a, c.ID)
+	case settings.LocalLogCleanup.Get(h.config.Settings):
+		h.deleteUploaded(c)
+	default:
+		h.discard(c.ID)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -69,6 +69,21 @@ func TestLogsAreUploadedLiveAndThenDeleted(t *testing.T) {
 	n.awaitText("2/stdout", "late")
 }
 
+func TestWithoutLocalCleanupUploadedLogsStayOnTheNode(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, logtest.Start(t, 1), "yarn.log-aggregation.enable-local-cleanup=false")
+	id, dir := n.start(1)
+	n.write(dir, "stdout", "one")
+	n.StopContainer(id)
+	require.Equal(t, events.LogsSucceeded, n.settle().LogStatus)
+	n.Forget(n.app)
+	n.restart()
+	files, _ := n.read()
+	require.Equal(t, map[string]string{"1/stdout": "one"}, files)
+	require.FileExists(t, filepath.Join(dir, "stdout"))
+	require.Empty(t, n.Apps())
+}
+
 func TestManyTinyTasks(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, logtest.Start(t, 1))

@@ -127,7 +127,8 @@ func readTable(v *settings.Values) (table map[string]string, badLine int, _ erro
 		return nil, 0, errors.Wrap(err, settings.RackTable.Name)
 	}
 	table = map[string]string{}
-	for i, line := range strings.Split(string(file.Text), "\n") {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(file.Text))
+	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		columns := strings.Fields(line)
 		if len(columns) == 2 {

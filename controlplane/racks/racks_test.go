@@ -40,7 +40,7 @@ func TestAScriptThatGivesNoRackIsNamed(t *testing.T) {
 }
 
 func TestATableAsPeopleSaveIt(t *testing.T) {
-	text := "\uFEFF10.0.0.1\t/dc/A\r\n\r\n# hosts\r\n LocalHost b # spare\r\n2001:DB8:0::1 /c\r\n10.0.0.9\r\n"
+	text := "\uFEFF10.0.0.1\t/dc/A\r\n\r\n# hosts\r\n LocalHost b # spare\r2001:DB8:0::1 /c\r\n10.0.0.9\r\n"
 	v := withFile(t, settings.RackTable, text, byTable)
 	racks, err := mappingOf(v)(t.Context(), []string{"10.0.0.1", "localhost", "2001:db8::1", "10.0.0.9"})
 	require.NoError(t, err)

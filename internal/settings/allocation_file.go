@@ -3,51 +3,21 @@ package settings
 import (
 	"encoding/xml"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/internal/textfile"
 )
 
-// findAllocationFile sets AllocationFile to the file in --conf, unless it names one that is there.
+// findAllocationFile sets AllocationFile to the file in --conf, unless it names one.
 // The key then says alone whether there is a file, here and in the cluster's configuration.
 func (v *Values) findAllocationFile() {
-	key := v.properties[AllocationFile.Name]
-	if v.confDir == "" || key.inherited || !v.namesScheduler("fair", fairScheduler) {
+	if v.confDir == "" || !v.namesScheduler("fair", fairScheduler) || AllocationFile.Get(v) != "" {
 		return
 	}
-	named := AllocationFile.Get(v)
-	if named == "" {
-		if path := v.Path(allocationFile); exists(path) {
-			v.properties[AllocationFile.Name] = property{name: AllocationFile.Name, text: allocationFile, origin: path + ":1"}
-		}
-		return
+	if path := v.Path(allocationFile); exists(path) {
+		v.properties[AllocationFile.Name] = property{name: AllocationFile.Name, text: allocationFile, origin: path + ":1"}
 	}
-	// A copy of a cluster's directory still has the absolute path of the original.
-	beside := v.Path(filepath.Base(named))
-	switch {
-	case !exists(beside) || sameFile(beside, v.Path(named)):
-	case exists(v.Path(named)):
-		v.warn(v.About(AllocationFile.Name, " is %.200q, so %s is not read", named, beside))
-	default:
-		v.warn(v.About(AllocationFile.Name, " is %.200q, which is no file here, so %s is read", named, beside))
-		key.text = filepath.Base(named)
-		v.properties[AllocationFile.Name] = key
-	}
-}
-
-// exists is true of a file that is out of reach too, whose reader will say so.
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // readAllocationFile returns the file's text, with what it includes written out.

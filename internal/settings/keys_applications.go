@@ -4,8 +4,8 @@ import "strings"
 
 // Cluster-wide settings for all applications.
 var (
-	ACLsEnabled = define("yarn.acl.enable", "true", trueUnlessFalse,
-		"With false, every user may view, read the logs of, move and kill every application, "+
+	ACLsEnabled = define("yarn.acl.enable", "true", aclSwitch,
+		"With false or 0, every user may view, read the logs of, move and kill every application, "+
 			"and under the capacity scheduler submit to every queue. It makes nobody an admin.")
 	masterLabel = define("yarn.resourcemanager.node-labels.am.default-node-label-expression", "", text,
 		"The label for an ApplicationMaster whose application names none. It comes before the queue's default label.")
@@ -40,8 +40,10 @@ func SubmitACLsEnabled(v *Values) bool {
 	return ACLsEnabled.Get(v) || v.UsesFairScheduler()
 }
 
-func (v *Values) warnOfOpenACLs() {
-	if !ACLsEnabled.Get(v) {
-		v.warn(v.About(ACLsEnabled.Name, " is false, so every user may kill any application and read its logs"))
+// aclSwitch takes the 0 of many guides. To YARN that is no boolean, so it takes its default, which is false too.
+func aclSwitch(value string) (bool, error) {
+	if value == "0" {
+		return false, nil
 	}
+	return trueUnlessFalse(value)
 }

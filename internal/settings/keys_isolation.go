@@ -33,6 +33,8 @@ var (
 			"and with `required` the agent does not start without them.")
 	StrictCPU = define("yarn.nodemanager.linux-container-executor.cgroups.strict-resource-usage", "false", boolean,
 		"Whether a container gets at most one CPU for each vcore. If false, vcores only weigh its share of a busy machine.")
+	PriorityAdjustment = define("yarn.nodemanager.container-executor.os.sched.priority.adjustment", "0", integer(-39, 39),
+		"How much nicer than the agent its containers are, as with `nice -n`.")
 	MaxPids = define("bobbin.nodemanager.cgroups.max-pids", "10000", integer(8, 1<<22),
 		"How many processes and threads a container may have at once.")
 	MemoryCheck = define("yarn.nodemanager.pmem-check-enabled", "true", boolean,

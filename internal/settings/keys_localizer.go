@@ -1,13 +1,15 @@
 package settings
 
+import "time"
+
 // Settings of a node's downloads and cache.
 var (
 	CacheTargetMiB = define("yarn.nodemanager.localizer.cache.target-size-mb", "10240", atLeast(0),
 		"The size above which unused PUBLIC and PRIVATE files and kept archives are evicted, in MiB.")
 	CacheSweepInterval = define("yarn.nodemanager.localizer.cache.cleanup.interval-ms", "600000", milliseconds(1),
 		"How often the local directories are searched for what a crash or a bad disk left behind.")
-	DeleteDelay = define("yarn.nodemanager.delete.debug-delay-sec", "0", seconds(0),
-		"How long the directories of finished containers and applications are kept, for debugging.")
+	DeleteDelay = define("yarn.nodemanager.delete.debug-delay-sec", "0", deleteDelay,
+		"How long the directories of finished containers and applications are kept, for debugging. -1 is until a restart.")
 	NodeDownloads = define("bobbin.nodemanager.localizer.max-downloads", "16", atLeast(1),
 		"How many downloads a node runs at once. A user who has none running may always start one.")
 	UserDownloads = define("yarn.nodemanager.localizer.fetch.thread-count", "4", atLeast(1),
@@ -21,3 +23,11 @@ var (
 	MaxResourceEntries = define("bobbin.nodemanager.localizer.max-entries", "500000", atLeast(1),
 		"The most files, directories and links in one archive or directory.")
 )
+
+func deleteDelay(value string) (time.Duration, error) {
+	delay, err := seconds(-1)(value)
+	if delay < 0 {
+		return Forever, err
+	}
+	return delay, err
+}

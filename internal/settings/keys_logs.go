@@ -15,6 +15,8 @@ var (
 		"Whether a node uploads its containers' logs. If not, `bobbin logs` cannot show them.")
 	LocalLogRetention = define("yarn.nodemanager.log.retain-seconds", "10800", seconds(0),
 		"How long after its application a node keeps logs that are not to be uploaded, or were refused.")
+	LocalLogCleanup = define("yarn.log-aggregation.enable-local-cleanup", "true", trueUnlessFalse,
+		"Whether a node deletes the logs that it has uploaded. If not, they stay until you delete them.")
 	RemoteLogDir = define("yarn.nodemanager.remote-app-log-dir", "", text,
 		"A file:// or hdfs:// directory that keeps logs past the stream's retention. Give nodes and replicas the same.")
 	RemoteLogSuffix = define("yarn.nodemanager.remote-app-log-dir-suffix", "logs", innerPath,
@@ -22,7 +24,7 @@ var (
 )
 
 func innerPath(value string) (string, error) {
-	value = strings.TrimSuffix(value, "/")
+	value = strings.Trim(value, "/")
 	if !fs.ValidPath(value) || value == "." {
 		return "", errors.New("want a relative path, such as logs")
 	}

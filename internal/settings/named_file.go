@@ -1,6 +1,12 @@
 package settings
 
 import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
 	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/internal/textfile"
@@ -49,4 +55,37 @@ func (v *Values) file(key, name string) (file NamedFile, err error) {
 		return NamedFile{Path: name}, errors.Newf("the cluster's configuration does not hold %.200s", name)
 	}
 	return file, nil
+}
+
+// findCopiedFiles serves a copy of a cluster's directory, whose keys still have the absolute paths of the original.
+func (v *Values) findCopiedFiles() {
+	for _, key := range slices.Sorted(maps.Keys(fileKinds)) {
+		named := v.trimmed(key)
+		if v.confDir == "" || named == "" || v.forOtherScheduler(key) != "" {
+			continue
+		}
+		beside := v.Path(filepath.Base(named))
+		switch {
+		case !exists(beside) || sameFile(beside, v.Path(named)):
+		case exists(v.Path(named)):
+			v.warn(v.About(key, " is %.200q, so %s is not read", named, beside))
+		default:
+			v.warn(v.About(key, " is %.200q, which is no file here, so %s is read", named, beside))
+			p := v.properties[key]
+			p.text = filepath.Base(named)
+			v.properties[key] = p
+		}
+	}
+}
+
+// exists is true of a file that is out of reach too, whose reader will say so.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -25,6 +25,9 @@ var (
 	logsAreAggregated = condition{"logs are aggregated", func(v *Values, _ string) bool {
 		return LogAggregation.Get(v)
 	}}
+	findsGPUs = condition{"the GPU plugin is on", func(v *Values, _ string) bool {
+		return FindGPUs.Get(v)
+	}}
 	logsGoElsewhere = condition{"logs are aggregated in that format, to another directory", writesLogsElsewhere}
 )
 
@@ -45,6 +48,9 @@ var nodeManagerErrors = []row{
 		why: "nodes have no attributes", advice: "Use a label or a named resource."},
 	{keys: "yarn.nodemanager.pluggable-device-framework.enabled", accepts: is("false"),
 		why: noJava, advice: "Count the devices in yarn.nodemanager.resource-type.NAME."},
+	{keys: "yarn.nodemanager.resource-plugins.fail-fast", accepts: is("true"), when: findsGPUs,
+		why:    "a node that cannot find its GPUs does not start",
+		advice: "Leave " + FindGPUs.Name + " empty on the nodes that have none."},
 	{keys: "yarn.nodemanager.csi-driver.names",
 		why: "Bobbin mounts no volumes", advice: "Mount them on the host."},
 	{keys: "yarn.nodemanager.amrmproxy.enabled yarn.nodemanager.distributed-scheduling.enabled", accepts: is("false"),
@@ -58,11 +64,12 @@ var nodeManagerErrors = []row{
 	{keys: linuxExecutorPrefix + "nonsecure-mode.local-user", accepts: is("nobody"), when: allRunAsOne,
 		why:    "the Linux executor runs each container as its application's user",
 		advice: "To run them all as one account, start the agent as that account, with the default executor."},
+	{keys: linuxExecutorPrefix + "nonsecure-mode.limit-users", accepts: is("false"), when: allRunAsOne,
+		why:    "the Linux executor runs each container as its application's user, who needs an account on the node",
+		advice: "To run them all as one account, start the agent as that account, with the default executor."},
 	{keys: "yarn.nodemanager.force.path",
 		why:    "Bobbin adds nothing to a container's PATH",
 		advice: "Add PATH=DIR:$PATH to " + AdminEnv.Name + "."},
-	{keys: "yarn.nodemanager.container-executor.os.sched.priority.adjustment", accepts: is("0"),
-		why: "containers have the agent's priority", advice: "Set Nice= for the agent's service."},
 	{keys: "yarn.nodemanager.resource.percentage-physical-cpu-limit", accepts: is("100"), when: cpuIsCapped,
 		why:    "containers may use all the CPU that the agent's cgroup has",
 		advice: "Set CPUQuota= for the service that holds them."},
@@ -86,8 +93,6 @@ var nodeManagerErrors = []row{
 		why: "a container's log directory has a fixed mode", advice: "Read the logs with `bobbin logs`."},
 	{keys: "yarn.nodemanager.log.trigger.delete.by-size.enabled", accepts: is("false"),
 		why: "logs are deleted by their age alone", advice: "Lower " + LocalLogRetention.Name + "."},
-	{keys: "yarn.log-aggregation.enable-local-cleanup", accepts: is("true"), when: logsAreAggregated,
-		why: "a node deletes the logs that it has uploaded"},
 	{keys: "yarn.nodemanager.log-aggregation.policy.class", when: logsAreAggregated,
 		accepts: is("AllContainerLogAggregationPolicy"),
 		why:     "the logs of every container are uploaded",
@@ -121,12 +126,16 @@ var harmlessForNodeManager = []row{
 		why: "the agent itself starts containers, each as its application's user"},
 	{keys: "yarn.nodemanager.runtime.linux.*",
 		why: "containers are processes of the host, and one that asks for another runtime gets an error"},
+	{keys: "yarn.nodemanager.resource-plugins.gpu.docker-plugin*",
+		why: "it is for Docker, and a container that asks for that gets an error"},
+	{keys: "yarn.nodemanager.resource-plugins.fpga.*",
+		why: "it is for the FPGA plugin, which is an error in " + FindGPUs.Name},
 	{keys: "yarn.nodemanager.windows-*",
 		why: "it is for Windows"},
 	{keys: "yarn.nodemanager.aux-services.*",
 		why: "the shuffles are built in, and Bobbin loads no Java classes"},
 	{keys: `yarn.nodemanager.node-labels.provider.* yarn.nodemanager.node-labels.resync-interval-ms
-		yarn.nodemanager.node-attributes.* yarn.nodemanager.resource-plugins.* yarn.nodemanager.pluggable-device-framework.*
+		yarn.nodemanager.node-attributes.* yarn.nodemanager.pluggable-device-framework.*
 		yarn.nodemanager.csi-driver* yarn.nodemanager.numa-awareness.* yarn.nodemanager.elastic-memory-control.*
 		yarn.nodemanager.resource.network.* yarn.nodemanager.network-tagging.* yarn.nodemanager.container-log-monitor.*
 		yarn.nodemanager.log.delete.threshold yarn.nodemanager.log-aggregation.policy.parameters`,

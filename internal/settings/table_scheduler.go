@@ -1,6 +1,14 @@
 package settings
 
-const preemptionPrefix = "yarn.resourcemanager.monitor.capacity.preemption."
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	preemptionPrefix   = "yarn.resourcemanager.monitor.capacity.preemption."
+	preemptsByPriority = CapacityPrefix + "ordering-policy.priority-utilization.underutilized-preemption.enabled"
+)
 
 var (
 	// whilePreempting goes by YARN's default, with which it would not have read the key.
@@ -10,7 +18,26 @@ var (
 	underFairScheduler = condition{"the scheduler is the fair one", func(v *Values, _ string) bool {
 		return v.UsesFairScheduler()
 	}}
+	inFairLeaf     = condition{"the queue is a leaf in fair order", isOfFairLeaf}
+	labelsAreGiven = condition{"a node or the ApplicationMasters are given a label", func(v *Values, _ string) bool {
+		return NodeLabel.Get(v) != "" || DefaultMasterLabel(v).Get(v) != ""
+	}}
+
+	preemptionAlone = accepted{
+		"`ProportionalCapacityPreemptionPolicy`, with any of the two policies for created queues", func(text string) bool {
+			preempts := is("ProportionalCapacityPreemptionPolicy")
+			known := is("ProportionalCapacityPreemptionPolicy", "QueueManagementDynamicEditPolicy",
+				"AutoCreatedQueueDeletionPolicy")
+			return each(known).has(text) && slices.ContainsFunc(split(text), preempts.has)
+		}}
 )
+
+// isOfFairLeaf is true of any template, whose order may come from another.
+func isOfFairLeaf(v *Values, key string) bool {
+	queue, _, _ := strings.Cut(key, ".ordering-policy.")
+	isLeaf := v.trimmed(queue+".queues") == "" && queue != CapacityPrefix+rootQueue
+	return strings.HasSuffix(queue, "template") || isLeaf && v.says(queue+".ordering-policy", "fair")
+}
 
 // schedulerErrors would have work run elsewhere, or under other limits, than the files say.
 var schedulerErrors = []row{
@@ -32,12 +59,11 @@ var schedulerErrors = []row{
 		why: "an application's tags do not set its priority", advice: "Have the workflows submit with a priority."},
 	{keys: "~QUEUE.reservable yarn.resourcemanager.reservation-system.enable", accepts: is("false"),
 		why: "capacity cannot be booked ahead", advice: "Give that work a queue with a guarantee."},
-	{keys: "~QUEUE.ordering-policy.fair.enable-size-based-weight", accepts: is("false"),
+	{keys: "~QUEUE.ordering-policy.fair.enable-size-based-weight", accepts: is("false"), when: inFairLeaf,
 		why: "fair order does not weigh what an application asks for"},
-	{keys: "yarn.resourcemanager.scheduler.monitor.policies", when: whilePreempting,
-		accepts: each(is("ProportionalCapacityPreemptionPolicy", "QueueManagementDynamicEditPolicy",
-			"AutoCreatedQueueDeletionPolicy")),
-		why: "Bobbin runs no other policy, and does not watch the files for changes"},
+	{keys: "yarn.resourcemanager.scheduler.monitor.policies", accepts: preemptionAlone, when: whilePreempting,
+		why:    "Bobbin's monitor always preempts, runs no other policy, and does not watch the files for changes",
+		advice: "So that nothing is preempted, set " + Preemption.Name + " to false; created queues do not need it."},
 	{keys: preemptionPrefix + "observe_only", accepts: is("false"), when: whilePreempting,
 		why: "preemption kills containers", advice: "Set " + Preemption.Name + " to false."},
 	{keys: "yarn.resource-types.NAME.increment-allocation", accepts: is("1"), when: underFairScheduler,
@@ -50,6 +76,9 @@ var schedulerErrors = []row{
 		why: "Bobbin has no resource profiles", advice: "Have applications ask for amounts."},
 	{keys: "yarn.resourcemanager.opportunistic-container-allocation.enabled", accepts: is("false"),
 		why: "every container is guaranteed, and counts towards its queue"},
+	{keys: "yarn.node-labels.enabled", accepts: is("true"), when: labelsAreGiven,
+		why:    "node labels are always on, so the label that the files give would count",
+		advice: "Remove that label, or set this to true."},
 	{keys: "yarn.node-labels.exclusive-enforced-partitions",
 		why:    "an ask may name another label than its application's",
 		advice: "Keep others off those nodes with the queues' accessible-node-labels."},
@@ -58,11 +87,11 @@ var schedulerErrors = []row{
 }
 
 var harmlessForScheduler = []row{
-	{keys: "~QUEUE.acl_administer_jobs ~QUEUE.acl_submit_jobs",
+	{keys: "~QUEUE.acl_administer_jobs ~QUEUE.acl_submit_jobs ~default.minimum-user-limit-percent",
 		why: "YARN does not read it either"},
 	{keys: "~QUEUE.allow-zero-capacity-sum",
 		why: "capacities that are all 0 are always allowed"},
-	{keys: `~ordering-policy.priority-utilization.* ~workflow-priority-mappings-override.enable yarn.workflow-id.tag-prefix
+	{keys: `~workflow-priority-mappings-override.enable yarn.workflow-id.tag-prefix
 		yarn.resourcemanager.application-tag-based-placement.* yarn.resourcemanager.submission-preprocessor.*
 		yarn.resourcemanager.resource-profiles.source-file yarn.resourcemanager.node-labels.provider.*
 		yarn.scheduler.configuration.* ~queue.auto.refresh.monitoring-interval`,
@@ -90,14 +119,16 @@ var harmlessForScheduler = []row{
 	{keys: preemptionPrefix + `* ~lazy-preemption-enabled yarn.scheduler.fair.preemptionInterval
 		yarn.scheduler.fair.waitTimeBeforeNextStarvationCheck`,
 		why: "it tunes the steps in which YARN takes room back, and Bobbin takes what a guarantee lacks after one notice"},
+	{keys: "~ordering-policy.priority-utilization.*",
+		why: "it lets a queue of higher priority clear a node for one large container, and a warning says where that counts"},
 	{keys: "~application.fail-fast",
 		why: "a queue that has applications cannot be removed, so none is recovered without its queue"},
 	{keys: "~user-metrics.enable yarn.resourcemanager.activities-manager.*",
 		why: "`bobbin usage` and each application's reasons for waiting are always there"},
 	{keys: "yarn.resource-types yarn.resource-types.NAME.units yarn.resource-types.NAME.type yarn.resource-types.NAME.tags",
 		why: "a named resource is a count, which exists once a node declares it"},
-	{keys: "yarn.node-labels.enabled yarn.node-labels.configuration-type",
-		why: "node labels are always on, and come from a node's settings or from `bobbin node label`"},
+	{keys: "yarn.node-labels.configuration-type",
+		why: "a label may always come from a node's settings or from `bobbin node label`"},
 	{keys: "yarn.resourcemanager.auto-update.containers",
 		why: "nodes always apply a container's new size"},
 }

@@ -75,19 +75,38 @@ func TestEveryErrorNamesItsKeyAndCanBeOverridden(t *testing.T) {
 
 func TestAKeyIsRefusedOnlyWhereYARNWouldReadIt(t *testing.T) {
 	const nm, linux = "yarn.nodemanager.", "yarn.nodemanager.container-executor.class=linux"
+	const order, monitor = CapacityPrefix + "root.default.ordering-policy", "yarn.resourcemanager.scheduler.monitor."
 	for pair, beside := range map[string][]string{
-		nm + "resource.percentage-physical-cpu-limit=80":      {linux, nm + "resource.cpu.enabled=true"},
-		nm + "resource.percentage-physical-cpu-limit=90":      {nm + "resource.detect-hardware-capabilities=true"},
-		nm + "resource.memory.enabled=true":                   {nm + "pmem-check-enabled=false"},
-		linuxExecutorPrefix + "nonsecure-mode.local-user=etl": {linux},
-		preemptionPrefix + "observe_only=true":                {Preemption.Name + "=TRUE"},
-		"yarn.log-aggregation.IFile.remote-app-log-dir=/logs": {"yarn.log-aggregation.file-formats=IFile,TFile"},
+		nm + "resource.percentage-physical-cpu-limit=80":        {linux, nm + "resource.cpu.enabled=true"},
+		nm + "resource.percentage-physical-cpu-limit=90":        {nm + "resource.detect-hardware-capabilities=true"},
+		nm + "resource.memory.enabled=true":                     {nm + "pmem-check-enabled=false"},
+		linuxExecutorPrefix + "nonsecure-mode.local-user=etl":   {linux},
+		preemptionPrefix + "observe_only=true":                  {Preemption.Name + "=TRUE"},
+		linuxExecutorPrefix + "nonsecure-mode.limit-users=true": {linux},
+		"yarn.node-labels.enabled=false":                        {NodeLabel.Name + "=CORE"},
+		order + ".fair.enable-size-based-weight=true":           {order + "=fair"},
+		monitor + "policies=AutoCreatedQueueDeletionPolicy":     {monitor + "enable=true"},
+		"yarn.log-aggregation.IFile.remote-app-log-dir=/logs":   {"yarn.log-aggregation.file-formats=IFile,TFile"},
 	} {
 		require.Empty(t, inspectSite(t, pair).Errors(), pair)
 		found := inspectSite(t, append(beside, pair)...).Errors()
 		require.Len(t, found, 1, pair)
 		require.True(t, strings.HasPrefix(pair, FindingOf(found[0]).Key+"="), pair)
 	}
+}
+
+func TestValuesThatOperatorsGiveYARNAreTaken(t *testing.T) {
+	values := inspectSite(t, "yarn.acl.enable=0", DeleteDelay.Name+"=-1", RemoteLogSuffix.Name+"=/logs")
+	require.Empty(t, values.Errors())
+	require.False(t, ACLsEnabled.Get(values))
+	require.Equal(t, Forever, DeleteDelay.Get(values))
+	require.Equal(t, "logs", RemoteLogSuffix.Get(values))
+}
+
+func TestPreemptionByPriorityIsWarnedOfWhereQueuesHavePriorities(t *testing.T) {
+	on := []string{preemptsByPriority + "=true", Preemption.Name + "=true"}
+	require.Empty(t, inspectSite(t, append(on, CapacityPrefix+"root.default.priority=0")...).Warnings())
+	require.Len(t, inspectSite(t, append(on, CapacityPrefix+"root.default.priority=10")...).Warnings(), 1)
 }
 
 func TestAnErrorStopsOnlyWhatItConcerns(t *testing.T) {

@@ -88,6 +88,7 @@ func Inspect(confDir string, sets ...string) *Values {
 	maps.DeleteFunc(v.properties, func(_ string, p property) bool { return p.text == "" && p.origin != originFlag })
 	v.expandAll()
 	v.findAllocationFile()
+	v.findCopiedFiles()
 	v.check()
 	return v
 }
@@ -99,7 +100,7 @@ func (v *Values) check() {
 	v.checkMinimum(MinimumAllocationVCores)
 	v.checkServiceACLs()
 	v.checkDirectories()
-	v.warnOfOpenACLs()
+	v.warnOfDifferences()
 	v.checkOrder(MinimumAllocationMiB, MaximumAllocationMiB)
 	v.checkOrder(MinimumAllocationVCores, MaximumAllocationVCores)
 }

@@ -52,7 +52,7 @@ func Check(confDir string, sets ...string) Report {
 	_, settingsErr := Settings(v)
 	_, usersErr := users.Read(v, slog.New(slog.DiscardHandler))
 	kerberosErrors, kerberosWarnings := kerberos.Check(context.Background(), v)
-	report.Warnings = slices.Concat(report.Warnings, kerberosWarnings, users.Warnings(v), racks.Warnings(v))
+	report.Warnings = append(report.Warnings, slices.Concat(kerberosWarnings, users.Warnings(v), racks.Warnings(v))...)
 	mistakes := slices.Concat(v.Errors(), []error{settingsErr, usersErr}, nodeErrors(v), listErrors, kerberosErrors)
 	// Half a file would give a tree with mistakes that nobody made.
 	if !v.Partial() {

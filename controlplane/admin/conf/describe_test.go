@@ -71,7 +71,10 @@ func TestAnExportLoadsAsTheClusterRuns(t *testing.T) {
 
 	// The first release logged only what the keys load as.
 	state := projections.New()
-	for _, fact := range []proto.Message{want.Settings, want.Queues, want.NodeLists} {
+	logged := &events.QueuesLoaded{Queues: want.Queues.Queues, MappingsOverride: true, Mappings: []*events.QueueMapping{
+		{Source: "%user", Queue: "%user"}, {Group: true, Source: "ops", Queue: "secret"},
+	}}
+	for _, fact := range []proto.Message{want.Settings, logged, want.NodeLists} {
 		require.NoError(t, state.Apply(events.New("", events.Subject{}, fact)))
 	}
 	requireSameFounding(t, want, exportAndApply(t, conf.Describe(state)))

@@ -51,8 +51,30 @@ func TestADistributionsFilesAreRefusedOnlyForWhatBobbinLacks(t *testing.T) {
 		}
 		assert.Equal(t, want, refused, "%s: %v", name, report.Errors)
 		assert.NotContains(t, fmt.Sprint(report.Warnings), "the nearest is", name)
-		t.Log(name, report.Warnings)
 	}
+}
+
+func TestADistributionsFilesLoadTheSameOnceExported(t *testing.T) {
+	for _, name := range []string{"ambari", "cloudera", "emr", "dataproc"} {
+		values := load(t, filepath.Join("testdata", name))
+		want, err := conf.Founding(values)
+		require.NoError(t, err)
+		requireSameFounding(t, want, exportAndApply(t, values.ClusterWide()))
+	}
+}
+
+func TestACopiedDirectoryHasTheFilesThatItsKeysName(t *testing.T) {
+	dir := migratedDir(t, "yarn.resourcemanager.nodes.exclude-path=/nowhere/conf/yarn.exclude")
+	report := conf.Check(dir)
+	require.Len(t, report.Errors, 1)
+	require.Contains(t, report.Errors[0].Hint, "--conf directory")
+	require.NotNil(t, report.Warnings)
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "yarn.exclude"), []byte("worker-1\n"), 0o600))
+	report = conf.Check(dir)
+	require.Empty(t, report.Errors)
+	require.Equal(t, []string{"worker-1"}, report.Exclude)
+	require.Contains(t, fmt.Sprint(report.Warnings), "which is no file here")
 }
 
 func foundingText(t *testing.T, dir string) string {

@@ -77,7 +77,9 @@ func readHostList(v *settings.Values, key settings.Key[string]) *hostList {
 	l.path = file.Path
 	switch {
 	case err != nil:
-		l.errors = []error{v.About(key.Name, ": %v", err)}
+		finding := v.About(key.Name, ": %v", err)
+		finding.Hint = "Put the file there or in the --conf directory; it may be empty. To have no list, remove the key."
+		l.errors = []error{finding}
 	case strings.EqualFold(filepath.Ext(l.path), ".xml"):
 		l.readXML(file.Text)
 	case bytes.HasPrefix(bytes.TrimSpace(file.Text), []byte("<")):

@@ -211,7 +211,7 @@ func TestStockAndVendorFilesLoad(t *testing.T) {
 
 	vendor := conf.Check("testdata/vendor")
 	require.Empty(t, vendor.Errors)
-	require.ElementsMatch(t, []string{"default.minimum-user-limit-percent", "root.unfunded.capacity"}, warnedKeys(vendor))
+	require.Equal(t, []string{"root.unfunded.capacity"}, warnedKeys(vendor))
 	values := load(t, "testdata/vendor")
 	founding, err := conf.Founding(values)
 	require.NoError(t, err)

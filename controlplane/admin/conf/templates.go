@@ -38,6 +38,8 @@ func (r *queueReader) markCreatingParents() map[string]*events.QueueSpec {
 		legacy := read(r, settings.QueueCreatesLegacy, spec.Path, false)
 		if legacy || read(r, settings.QueueCreatesFlexible, spec.Path, false) {
 			spec.Parent, parents[spec.Path] = true, spec
+			_, _, err := settings.QueueCreatedDepth.Of(r.values, spec.Path, "")
+			r.fail(err)
 		}
 		if parent := projections.ParentQueue(spec.Path); parents[parent] != nil {
 			r.fitBesideCreated(spec, parent)

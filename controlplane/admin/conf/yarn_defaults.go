@@ -12,6 +12,7 @@ import (
 
 // yarnDefault is a key whose default in YARN is not Bobbin's.
 type yarnDefault struct {
+	// value is empty if none gives what YARN does.
 	key, value string
 	// effect compares the two. It is empty if they come to the same with these files.
 	effect string
@@ -30,7 +31,9 @@ func differences(v *settings.Values, queues []*events.QueueSpec) []settings.Find
 	for _, d := range defaults {
 		if !isSet(v, d.key) && d.effect != "" {
 			finding := v.About(d.key, " is not set: %s", d.effect)
-			finding.Hint = "Set it to " + d.value + " to keep what YARN does."
+			if d.value != "" {
+				finding.Hint = "Set it to " + d.value + " to keep what YARN does."
+			}
 			found = append(found, finding)
 		}
 	}
@@ -39,7 +42,8 @@ func differences(v *settings.Values, queues []*events.QueueSpec) []settings.Find
 
 func isSet(v *settings.Values, key string) bool {
 	text, _ := v.Lookup(key)
-	return strings.TrimSpace(text) != ""
+	// In an ACL one space names nobody.
+	return strings.TrimSpace(text) != "" || text != "" && strings.Contains(key, ".acl_")
 }
 
 func clusterDefaults(v *settings.Values) []yarnDefault {
@@ -58,7 +62,29 @@ func clusterDefaults(v *settings.Values) []yarnDefault {
 			"every user may view and kill every application in YARN, and only its owner, admins and those named here"},
 		{"yarn.log-aggregation-enable", "false", "logs stay on their nodes for 3 hours in YARN, and are collected here"},
 		{settings.MinimumAllocationMiB.Name, "1024", minimum},
+		{"yarn.resourcemanager.address", "0.0.0.0:8032", hadoopPort(v)},
+		{settings.RemoteLogDir.Name, "/tmp/logs", aggregatedLogs(v)},
 	}
+}
+
+func hadoopPort(v *settings.Values) string {
+	if settings.ServesHadoop(v) {
+		return "Hadoop's clients reach only a replica whose ID ends one of the keys that begin with this name"
+	}
+	return "Hadoop's clients, such as spark-submit, connect at port 8032 in YARN, and cannot connect here"
+}
+
+func aggregatedLogs(v *settings.Values) string {
+	retention, _ := settings.StreamRetention(v)
+	if !isSet(v, settings.LogAggregation.Name) || !settings.LogAggregation.Get(v) {
+		return ""
+	}
+	effect := fmt.Sprintf("logs go to /tmp/logs on fs.defaultFS in YARN, and here to a stream of %d MiB",
+		settings.LogStreamMiB.Get(v))
+	if retention != settings.Forever {
+		effect += fmt.Sprintf(" that keeps them for %.4g hours", retention.Hours())
+	}
+	return effect
 }
 
 func nodeDefaults(v *settings.Values) []yarnDefault {
@@ -66,7 +92,12 @@ func nodeDefaults(v *settings.Values) []yarnDefault {
 	if settings.NodeMemoryMiB.Get(v) != settings.Unset && settings.NodeVCores.Get(v) != settings.Unset {
 		detected = ""
 	}
+	var account string
+	if settings.ExecutorClass.Get(v) == settings.ExecutorLinux && !settings.Kerberos.Get(v) {
+		account = "containers run as nobody in YARN, and here as their users, who need accounts on the nodes"
+	}
 	return []yarnDefault{
+		{"yarn.nodemanager.linux-container-executor.nonsecure-mode.limit-users", "", account},
 		{"yarn.nodemanager.resource.detect-hardware-capabilities", "false", detected},
 		{"yarn.nodemanager.vmem-check-enabled", "true",
 			"a container of 1 GiB is killed at 2.1 GiB of virtual memory in YARN, and never here"},
@@ -80,7 +111,12 @@ func capacityDefaults(v *settings.Values, queues []*events.QueueSpec) []yarnDefa
 		preemption = fmt.Sprintf("a queue that borrows keeps its containers in YARN, and loses them after %g s here",
 			settings.PreemptionNotice.Get(v).Seconds())
 	}
+	var administers string
+	if isSet(v, settings.ACLsEnabled.Name) && settings.ACLsEnabled.Get(v) {
+		administers = "every user may submit to any queue and kill any application in YARN, and only those named here"
+	}
 	defaults := []yarnDefault{
+		{settings.QueueAdminACL.NameFor(projections.RootQueue, ""), "*", administers},
 		{settings.ResourceCalculator.Name, "org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator", countVcores(v)},
 		{settings.Preemption.Name, "false", preemption},
 		{settings.DefaultUserLimitFactor.Name, "1", inLeaves(v, leaves, leaf.userLimit)},

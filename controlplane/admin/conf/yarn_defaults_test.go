@@ -40,6 +40,11 @@ func TestDefaultsThatDifferFromYARNsAreShownInNumbers(t *testing.T) {
 		"ApplicationMasters may hold 10% in YARN, and 50% here":                                        nil,
 		"part of the applications, 3000, in YARN, and any of the 10000 here":                           nil,
 		"root.a.accessible-node-labels.x.capacity is not set: on those nodes it has 0% of its parent":  nil,
+		"connect at port 8032 in YARN, and cannot connect here":                                        nil,
+		"reach only a replica whose ID ends":                                                           {"yarn.resourcemanager.address.rm17=master:8032"},
+		"a stream of 8192 MiB that keeps them for 168 hours":                                           {"yarn.log-aggregation-enable=true"},
+		"containers run as nobody in YARN":                                                             {settings.ExecutorClass.Name + "=linux"},
+		"root.acl_administer_queue is not set: every user may submit":                                  {"yarn.acl.enable=true"},
 		"a silent node is lost after 600 s in YARN, and 60 s here":                                     nil,
 	} {
 		report := conf.Check(dir, sets...)
