@@ -62,7 +62,7 @@ func (h *historyReplay) check() error {
 
 // run reads the files first, so that a mistake in them needs no cluster to be found.
 func (h *historyReplay) run(cmd *cobra.Command, args []string) error {
-	values, err := settings.Load(h.confDir, h.sets...)
+	values, err := h.load()
 	if err != nil {
 		return err
 	}
@@ -76,6 +76,22 @@ func (h *historyReplay) run(cmd *cobra.Command, args []string) error {
 		printNote(cmd, warning.Error())
 	}
 	return withClient(h.replay)(cmd, args)
+}
+
+// load takes a fair-scheduler.xml that stands alone as the thing to try, though no yarn-site.xml names its scheduler.
+func (h *historyReplay) load() (*settings.Values, error) {
+	values, err := settings.Load(h.confDir, h.sets...)
+	if err != nil || !values.LacksFiles() {
+		return values, err
+	}
+	if _, err := os.Lstat(values.Path("fair-scheduler.xml")); err == nil {
+		return settings.Load(h.confDir, append([]string{settings.SchedulerClass.Name + "=FairScheduler"}, h.sets...)...)
+	}
+	if len(h.sets) > 0 {
+		return values, nil
+	}
+	err = errors.Newf("--conf %s has no yarn-site.xml, capacity-scheduler.xml or fair-scheduler.xml", h.confDir)
+	return nil, errors.WithHint(err, "Give the directory that holds the files to try.")
 }
 
 func (h *historyReplay) replay(cmd *cobra.Command, c *client.Client, _ []string) error {
@@ -111,7 +127,7 @@ func (h *historyReplay) replay(cmd *cobra.Command, c *client.Client, _ []string)
 }
 
 func printReplay(cmd *cobra.Command, history replay.History, report *replay.Report) error {
-	if err := printf(cmd, "From %s to %s\n\n", localTime(history.SinceMs), localTime(history.UntilMs)); err != nil {
+	if err := printf(cmd, "From %s to %s\n", localTime(history.SinceMs), localTime(history.UntilMs)); err != nil {
 		return err
 	}
 	rows := [][]any{{

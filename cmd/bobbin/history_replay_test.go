@@ -39,6 +39,7 @@ func TestReplayOfAContendedCluster(t *testing.T) {
 	s.sets = writeQueues(s, "same")
 	s.found("rm", "cluster", "init")
 	s.joinNode("node")
+	require.Contains(t, s.do("history", "replay", "--conf", "same"), "There were no applications.")
 	sleep := fmt.Sprint("sleep ", *taskSeconds)
 	submit := func(queue, tasks, script string) string {
 		return s.do("run", "--detach", "--queue", queue, "--tasks", tasks, "--vcores", "2", "--", "sh", "-c", script)
@@ -78,9 +79,19 @@ func TestReplayOfAContendedCluster(t *testing.T) {
 		require.Regexp(t, "It would place 1 application elsewhere:\n  "+adhoc+" .* in adhoc -> etl\n",
 			s.do("history", "replay", "--conf", "mapped"))
 	})
+	t.Run("takes the fair scheduler's file, which lacks a queue", func(t *testing.T) {
+		const allocations = `<allocations><queue name="etl"><weight>3</weight></queue>
+			<queuePlacementPolicy><rule name="specified" create="false"/><rule name="reject"/></queuePlacementPolicy></allocations>`
+		require.NoError(t, os.Mkdir(s.path("fair"), 0o700))
+		require.NoError(t, os.WriteFile(s.path("fair", "fair-scheduler.xml"), []byte(allocations), 0o600))
+		shown := s.do("history", "replay", "--conf", "fair")
+		t.Log("\n" + shown)
+		require.Contains(t, shown, "It would refuse 1 application:\n  "+adhoc)
+	})
 	t.Run("refuses mistakes, and a user", func(t *testing.T) {
 		s.refused("--conf must name", "history", "replay")
 		s.refused("nowhere", "history", "replay", "--conf", "nowhere")
+		s.refused("has no yarn-site.xml", "history", "replay", "--conf", t.TempDir())
 		s.refused("capacity", "history", "replay", "--conf", "same", "--set", "yarn.scheduler.capacity.root.etl.capacity=70")
 		s.refused("history has nothing of that period", "history", "replay", "--conf", "same", "--until", "2020-01")
 
