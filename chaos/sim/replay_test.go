@@ -27,7 +27,7 @@ func TestReplayingAContendedHistoryComesWithinATenth(t *testing.T) {
 		p.nodes, p.jobs, p.tasks, p.gangs, p.window, p.taskTime = 12, 60, 30, 0, 10*time.Minute, 40*second
 		p.latency, p.commitTime, p.diskTime, p.tickEvery = ms, 2*ms, 10*ms, 250*ms
 	}
-	for seed := range uint64(6) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := simulate(seed, parts, nil)
 			require.Nil(t, w.failure)

@@ -109,8 +109,7 @@ func (w *workload) all(yield func(*protocol.HistoryEntry, error) bool) {
 }
 
 func (w *workload) after(ms int64, run func()) {
-	w.timers.added++
-	heap.Push(&w.timers, &timer{w.nowMs + ms, w.timers.added, run})
+	heap.Push(&w.timers, &timer{w.nowMs + ms, w.timers.nextTurn(), run})
 }
 
 func (w *workload) emit(about events.Subject, fact proto.Message) {

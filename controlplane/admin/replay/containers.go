@@ -10,6 +10,8 @@ type run struct {
 	task      *task
 	container events.ContainerID
 	grantedMs int64
+	// preemption is set once it is preempted.
+	preemption *preemption
 }
 
 // hear has the nodes, the launcher and the ApplicationMasters react to an event of the simulation.
@@ -26,8 +28,7 @@ func (s *simulation) hear(event *events.Event) {
 			m.granted(event.Container, m.asks[body.ContainerAllocated.RequestId])
 		}
 	case *events.Event_ContainerStopRequested:
-		stopMs := m.stops.or(s.stops.or(0))
-		s.at(s.nowMs+stopMs, func() { s.exit(event.Container, body.ContainerStopRequested.ExitStatus) })
+		m.stop(event.Container, body.ContainerStopRequested.ExitStatus)
 	case *events.Event_ContainerCompleted:
 		if ended := s.runs[event.Container]; ended != nil {
 			m.completed(ended, body.ContainerCompleted.ExitStatus)
@@ -45,6 +46,9 @@ func (m *master) granted(id events.ContainerID, answered *ask) {
 	s := m.sim
 	t := answered.waiting.next()
 	m.forgetIfMet(answered)
+	if answered.waiting.count > 0 && len(answered.shape.Hosts) > 0 { // A grant on one of its hosts begins a new wait.
+		s.awaitLocality()
+	}
 	m.news++
 	t.run = &run{task: t, container: id, grantedMs: s.nowMs}
 	s.runs[id] = t.run
@@ -59,7 +63,7 @@ func (m *master) granted(id events.ContainerID, answered *ask) {
 func (s *simulation) timeRun(t *task) {
 	if runMs, known := t.runMs(); known && t.run != nil {
 		id := t.run.container
-		s.at(t.run.grantedMs+runMs-s.pace.earlyMs(), func() { s.exit(id, 0) })
+		s.inTurn(t.run.grantedMs+runMs-s.pace.earlyMs(), t.endTurn, func() { s.exit(id, 0) })
 	}
 }
 
@@ -74,7 +78,7 @@ func (m *master) completed(ended *run, exitStatus int32) {
 	case t.withdrawn():
 	case exitStatus != 0:
 		t.doneMs += s.nowMs - ended.grantedMs
-		m.want(t.span())
+		m.wantAgain(t, ended.preemption)
 	default:
 		// A step whose tasks had ended before keeps its time.
 		if len(m.steps) == 0 || m.ends < m.steps[0].ends {

@@ -16,17 +16,25 @@ type job struct {
 	over  bool
 	// Its ApplicationMaster takes startupMs from its grant to its first ask, and exitMs from the finish to its end.
 	startupMs, exitMs int64
+	exitTurn          turn
 	// stops is how long its containers take to end once they are told to.
 	stops mean
+	// masterPreemptions are those of its ApplicationMasters that the simulation has yet to repeat.
+	masterPreemptions []*preemption
+	// reasks is how long it takes to ask again for a task that was preempted.
+	reasks mean
 }
 
 // step is something that an ApplicationMaster does. It comes delayMs after the last of three things:
 // the ApplicationMaster's start, the step before, and the moment at which so many tasks have ended.
 type step struct {
 	ends, delayMs int64
+	turn          turn
 
 	requests  []*request
 	withdrawn []span
+	// blacklisted and unblacklisted are hosts, nodes or racks.
+	blacklisted, unblacklisted []string
 	// The attempt fails by its own fault, or finishes the application.
 	crash, finish bool
 }
@@ -62,9 +70,12 @@ type task struct {
 
 	// These are the sum and the longest of the recorded runs that were cut short.
 	cutMs, longestCutMs int64
+	// preemptions are those of history that the simulation has yet to repeat.
+	preemptions []*preemption
 	// lengthMs is known once it has ended in history.
 	lengthMs int64
 	ended    bool
+	endTurn  turn
 	// resumes says that a new run carries on where the last was cut short.
 	resumes bool
 

@@ -25,6 +25,8 @@ type master struct {
 	// asks have tasks that wait, or have changed since the last call.
 	asks    map[int64]*ask
 	changed []int64
+	// blacklist has the names that it has added or removed since the last call.
+	blacklist map[string]bool
 	// So many tasks have ended. The next step's delay counts from anchorMs, and has begun if it is delaying.
 	ends, anchorMs  int64
 	delaying, woken bool
@@ -83,7 +85,7 @@ func (m *master) act() {
 		m.steps = dropFirst(m.steps)
 		m.take(next)
 	}
-	if (len(m.changed) > 0 || m.news >= acknowledgeEvery) && m.running() {
+	if (len(m.changed)+len(m.blacklist) > 0 || m.news >= acknowledgeEvery) && m.running() {
 		m.allocate()
 	}
 }
@@ -91,7 +93,7 @@ func (m *master) act() {
 func (m *master) delayUntil(dueMs int64) {
 	attempt := m.attempt
 	m.delaying = true
-	m.sim.at(dueMs, func() {
+	m.sim.inTurn(dueMs, m.steps[0].turn, func() {
 		if m.attempt == attempt {
 			m.delaying = false
 			m.wake()
@@ -109,6 +111,12 @@ func (m *master) take(next *step) {
 		added.ask.shape = added.shape
 		m.want(span{added, 0, added.count})
 	}
+	for _, name := range next.blacklisted {
+		m.blacklist[name] = true
+	}
+	for _, name := range next.unblacklisted {
+		m.blacklist[name] = false
+	}
 	container := s.state.Attempt(m.attempt).Subject().Container
 	switch {
 	case next.crash:
@@ -117,7 +125,7 @@ func (m *master) take(next *step) {
 		must(s.batch.FinishApplicationMaster(m.caller(), &protocol.FinishApplicationMasterRequest{
 			FinalStatus: events.FinalEnded,
 		}))
-		s.at(s.nowMs+m.exitMs, func() { s.exit(container, 0) })
+		s.inTurn(s.nowMs+m.exitMs, m.exitTurn, func() { s.exit(container, 0) })
 	}
 }
 
@@ -155,16 +163,30 @@ func (m *master) allocate() {
 		}
 	}
 	m.changed, m.news = m.changed[:0], 0
-	for first := true; first || len(asks) > 0; first = false {
+	for first := true; first || len(asks)+len(m.blacklist) > 0; first = false {
 		sent := min(len(asks), protocol.MaxBatch)
 		m.call++
 		request := &protocol.AllocateRequest{Call: m.call, Cursor: s.state.Seq, Asks: asks[:sent]}
+		m.moveBlacklistTo(request)
 		if err := s.batch.Allocate(m.caller(), request); err != nil {
 			s.refuse(m.job, err)
 			must(s.batch.KillApp(admin, &protocol.KillAppRequest{App: m.id}))
 			return
 		}
 		asks = asks[sent:]
+	}
+}
+
+// moveBlacklistTo moves as many of the changes as one call may have.
+func (m *master) moveBlacklistTo(request *protocol.AllocateRequest) {
+	names := slices.Sorted(maps.Keys(m.blacklist))
+	for _, name := range names[:min(len(names), protocol.MaxBatch)] {
+		if m.blacklist[name] {
+			request.BlacklistAdditions = append(request.BlacklistAdditions, name)
+		} else {
+			request.BlacklistRemovals = append(request.BlacklistRemovals, name)
+		}
+		delete(m.blacklist, name)
 	}
 }
 
@@ -186,9 +208,8 @@ func (m *master) askOf(a *ask) *events.Ask {
 	if len(wanted.Hosts)+len(wanted.Racks) == 0 {
 		return wanted
 	}
-	if settings := m.sim.state.Settings; wanted.RelaxTo == "" || wanted.RelaxTo == events.RelaxToAny {
-		m.sim.tickAt(m.sim.nowMs + settings.HostWaitMs)
-		m.sim.tickAt(m.sim.nowMs + settings.HostWaitMs + settings.RackWaitMs)
+	if wanted.RelaxTo == "" || wanted.RelaxTo == events.RelaxToAny {
+		m.sim.awaitLocality()
 		return wanted
 	}
 	// More may wait here than did in history, and an ask that may not stray would leave those nowhere to go.

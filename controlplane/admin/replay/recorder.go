@@ -18,9 +18,7 @@ type recorder struct {
 	// nodes has had only the nodes' events. silentMs is for how long the last node to leave had been silent.
 	nodes    *projections.State
 	silentMs int64
-	// roundMs is the time of the latest of the scheduler's periodic rounds that history shows.
-	roundMs int64
-	gaps    gaps
+	gaps     gaps
 }
 
 // gaps counts what a replay cannot be true to.
@@ -34,6 +32,8 @@ type recordedApp struct {
 	// lost has the tasks that were cut short or left without an attempt, by size, until they are asked for again.
 	lost       map[string]*spans
 	containers map[events.ContainerID]*recordedContainer
+	// preempted has the times at which this attempt lost the tasks that it has yet to ask for again.
+	preempted map[*task]int64
 	// So many tasks have ended. The next step's delay counts from anchorMs.
 	ends, anchorMs     int64
 	startedMs, endedMs int64
@@ -84,6 +84,7 @@ func (r *recorder) submitted(event *events.Event) {
 	r.apps[j.id] = &recordedApp{
 		job: j, anchorMs: r.nowMs, startedMs: r.nowMs,
 		asks: map[askName]*recordedAsk{}, containers: map[events.ContainerID]*recordedContainer{},
+		preempted: map[*task]int64{},
 	}
 	switch {
 	case j.spec.Submission == nil:
@@ -118,13 +119,13 @@ func (r *recorder) recordOfContainer(app *recordedApp, event *events.Event) {
 	case *events.Event_ContainerAllocated:
 		r.granted(app, event)
 	case *events.Event_PreemptionNoticed:
-		r.sawRound()
+		r.sim.rounds.record(r.nowMs)
 	case *events.Event_ContainerStopRequested:
 		if container := app.containers[event.Container]; container != nil {
 			container.stoppedMs = r.nowMs
 		}
 		if body.ContainerStopRequested.ExitStatus == events.ExitPreempted {
-			r.sawRound()
+			r.sim.rounds.record(r.nowMs)
 		}
 	case *events.Event_ContainerResized:
 		r.countGap(&r.gaps.resizes)
@@ -136,18 +137,11 @@ func (r *recorder) recordOfContainer(app *recordedApp, event *events.Event) {
 	}
 }
 
-// sawRound keeps the simulation's periodic rounds in step with the leader's, which only preemption reveals.
-func (r *recorder) sawRound() {
-	if r.roundMs != r.nowMs {
-		r.roundMs = r.nowMs
-		r.sim.at(r.nowMs, r.sim.startRound)
-	}
-}
-
 func (r *recorder) started(app *recordedApp) { app.startedMs, app.anchorMs = r.nowMs, r.nowMs }
 
 func (r *recorder) addStep(app *recordedApp, next *step) {
 	next.ends = app.ends
+	next.turn = r.sim.timers.nextTurn()
 	next.delayMs = r.nowMs - app.anchorMs
 	app.anchorMs = r.nowMs
 	if !app.over {
@@ -158,6 +152,7 @@ func (r *recorder) addStep(app *recordedApp, next *step) {
 
 func (r *recorder) granted(app *recordedApp, event *events.Event) {
 	grant := event.GetContainerAllocated()
+	r.sim.timers.last.grants++
 	container := &recordedContainer{master: grant.Master, grantedMs: r.nowMs}
 	app.containers[event.Container] = container
 	if grant.Master {
@@ -177,13 +172,18 @@ func (r *recorder) completed(app *recordedApp, container *recordedContainer, eve
 		app.stops.add(r.nowMs - container.stoppedMs)
 		r.sim.stops.add(r.nowMs - container.stoppedMs)
 	}
+	preempted := event.GetContainerCompleted().ExitStatus == events.ExitPreempted
+	if preempted && !lostWithNode {
+		r.notePreemption(app, container)
+	}
 	switch ranMs := r.nowMs - container.grantedMs; {
 	case container.master && app.endedMs != 0:
 		app.exitMs = r.nowMs - app.endedMs
+		app.exitTurn = r.sim.timers.nextTurn()
 	case container.task == nil:
 	case lostWithNode:
 		app.lose(container.task, max(ranMs-r.silentMs, 0))
-	case event.GetContainerCompleted().ExitStatus == events.ExitPreempted:
+	case preempted:
 		app.lose(container.task, ranMs)
 	default:
 		r.endTask(app, container.task, ranMs)
@@ -193,6 +193,7 @@ func (r *recorder) completed(app *recordedApp, container *recordedContainer, eve
 
 func (r *recorder) endTask(app *recordedApp, t *task, ranMs int64) {
 	t.end(ranMs)
+	t.endTurn = r.sim.timers.nextTurn()
 	if !t.withdrawn() {
 		app.ends++
 	}
@@ -208,6 +209,7 @@ func (r *recorder) attemptFailed(app *recordedApp, failure *events.AttemptFailed
 		app.takeRunning(app.lose, r.nowMs)
 	}
 	app.dropAsks()
+	clear(app.preempted)
 }
 
 // finished takes the tasks that were still running as work that the application needed, as Spark's executors are.

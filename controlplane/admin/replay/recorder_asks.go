@@ -22,7 +22,7 @@ func (r *recorder) asksUpdated(app *recordedApp, update *events.AsksUpdated) {
 	if app.lastAsk == 0 {
 		app.startupMs = r.nowMs - app.startedMs
 	}
-	next := &step{}
+	next := &step{blacklisted: update.BlacklistAdditions, unblacklisted: update.BlacklistRemovals}
 	for _, shape := range update.Asks {
 		name := askName{shape.Priority, shape.RequestId}
 		open := app.asks[name]
@@ -38,7 +38,9 @@ func (r *recorder) asksUpdated(app *recordedApp, update *events.AsksUpdated) {
 		if fewer := open.waiting.count - shape.Count; fewer > 0 {
 			next.withdrawn = append(next.withdrawn, r.withdraw(app, open.waiting.takeLast(fewer))...)
 		}
-		open.waiting.push(app.takeLost(shape.Resource, shape.Count-open.waiting.count)...)
+		again := app.takeLost(shape.Resource, shape.Count-open.waiting.count)
+		app.noteReasks(again, open.ask, shape, r.nowMs)
+		open.waiting.push(again...)
 		if more := shape.Count - open.waiting.count; more > 0 {
 			added := &request{ask: open.ask, shape: shape, count: more, kept: more, askedMs: r.nowMs}
 			open.waiting.push(span{added, 0, more})
@@ -48,7 +50,7 @@ func (r *recorder) asksUpdated(app *recordedApp, update *events.AsksUpdated) {
 			delete(app.asks, name)
 		}
 	}
-	if len(next.requests)+len(next.withdrawn) > 0 {
+	if len(next.requests)+len(next.withdrawn)+len(next.blacklisted)+len(next.unblacklisted) > 0 {
 		r.addStep(app, next)
 	}
 }

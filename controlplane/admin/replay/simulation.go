@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"container/heap"
 	"math"
 
@@ -16,10 +15,8 @@ import (
 )
 
 const (
-	actor = "replay"
-	// roundEveryMs is how often a leader has the scheduler do its periodic work.
-	roundEveryMs = 1000
-	neverMs      = 100 * 365 * 24 * 60 * 60 * 1000
+	actor   = "replay"
+	neverMs = 100 * 365 * 24 * 60 * 60 * 1000
 )
 
 var admin = protocol.Principal{Role: protocol.RoleAdmin, Name: actor}
@@ -34,7 +31,7 @@ type simulation struct {
 	batch   *decide.Batch
 	unheard []*events.Event
 	timers  timers
-	roundMs int64
+	rounds  rounds
 	pace    pace
 	// unfinished says that the last batch was too full for all its work.
 	unfinished bool
@@ -54,8 +51,9 @@ type simulation struct {
 
 func newSimulation(sinceMs, untilMs int64) *simulation {
 	return &simulation{
-		sinceMs: sinceMs, untilMs: untilMs, nowMs: sinceMs, roundMs: sinceMs + roundEveryMs,
+		sinceMs: sinceMs, untilMs: untilMs, nowMs: sinceMs, rounds: rounds{passedMs: sinceMs, phaseMs: sinceMs},
 		state: projections.New(), policy: scheduler.Capacity{}, meter: newMeter(sinceMs, untilMs),
+		pace:    pace{paidUntilMs: math.MinInt64},
 		masters: map[events.AppID]*master{}, runs: map[events.ContainerID]*run{}, silent: map[events.NodeID]bool{},
 	}
 }
@@ -88,8 +86,8 @@ func (s *simulation) nextMs() int64 {
 	if len(s.timers.list) > 0 {
 		nextMs = s.timers.list[0].atMs
 	}
-	if s.roundMs < nextMs && s.needsRounds() {
-		nextMs = s.roundMs
+	if roundMs := s.rounds.nextMs(); roundMs < nextMs && s.needsRounds() {
+		nextMs = roundMs
 	}
 	return max(s.pace.delay(nextMs), s.nowMs)
 }
@@ -106,18 +104,13 @@ func (s *simulation) runAt(nowMs int64) {
 	for _, event := range s.unheard {
 		s.hear(event)
 	}
-	for len(s.timers.list) > 0 && s.timers.list[0].atMs <= nowMs {
-		heap.Pop(&s.timers).(*timer).run()
-	}
+	s.runTimers()
 	for _, m := range s.woken {
 		m.act()
 	}
 	s.woken = nil
-	if s.roundMs == nowMs || (s.roundMs < nowMs && s.pace.stepMs > 0) {
+	if due, missed := s.rounds.pass(nowMs); due || (missed && s.pace.stepMs > 0) {
 		must(s.batch.Rebalance())
-	}
-	if s.roundMs <= nowMs {
-		s.roundMs += (nowMs-s.roundMs)/roundEveryMs*roundEveryMs + roundEveryMs
 	}
 	s.unheard = s.batch.Close()
 	if s.pace.lastMs != nowMs || (len(s.unheard) > 0 && !s.pace.waiting(nowMs)) {
@@ -132,15 +125,35 @@ func (s *simulation) runAt(nowMs int64) {
 	}
 }
 
-func (s *simulation) startRound() { s.roundMs = s.nowMs }
-
 func (s *simulation) tickAt(atMs int64) { s.at(atMs, func() { must(s.batch.Tick()) }) }
 
+// runTimers leaves for the next batch those that history had in another, unless time is short.
+func (s *simulation) runTimers() {
+	together := s.meter.opening || s.pace.stepMs > 0
+	var last *timer
+	for len(s.timers.list) > 0 && s.timers.list[0].atMs <= s.nowMs {
+		if last != nil && last.grants != s.timers.list[0].grants && !together {
+			return
+		}
+		last = heap.Pop(&s.timers).(*timer)
+		last.run()
+	}
+}
+
+// awaitLocality has the scheduler look again when an ask that starts to wait now may stray further.
+func (s *simulation) awaitLocality() {
+	settings := s.state.Settings
+	s.tickAt(s.rounds.tickFrom(s.nowMs + settings.HostWaitMs))
+	s.tickAt(s.rounds.tickFrom(s.nowMs + settings.RackWaitMs))
+	s.tickAt(s.rounds.tickFrom(s.nowMs + settings.HostWaitMs + settings.RackWaitMs))
+}
+
 // at has something run within the batch of a time, or within the next if that time has passed.
-func (s *simulation) at(atMs int64, run func()) {
+func (s *simulation) at(atMs int64, run func()) { s.inTurn(atMs, s.timers.nextTurn(), run) }
+
+func (s *simulation) inTurn(atMs int64, when turn, run func()) {
 	if atMs < s.untilMs {
-		s.timers.added++
-		heap.Push(&s.timers, &timer{atMs, s.timers.added, run})
+		heap.Push(&s.timers, &timer{atMs, when, run})
 	}
 }
 
@@ -149,32 +162,4 @@ func must(err error) {
 	if err != nil {
 		panic(errors.WithAssertionFailure(err))
 	}
-}
-
-type timer struct {
-	atMs, number int64
-	run          func()
-}
-
-// timers is a heap. Those of one time run in the order in which they were added.
-type timers struct {
-	list  []*timer
-	added int64
-}
-
-func (t *timers) Len() int      { return len(t.list) }
-func (t *timers) Swap(i, j int) { t.list[i], t.list[j] = t.list[j], t.list[i] }
-func (t *timers) Push(next any) { t.list = append(t.list, next.(*timer)) }
-
-func (t *timers) Less(i, j int) bool {
-	a, b := t.list[i], t.list[j]
-	return cmp.Or(cmp.Compare(a.atMs, b.atMs), cmp.Compare(a.number, b.number)) < 0
-}
-
-func (t *timers) Pop() any {
-	end := len(t.list) - 1
-	last := t.list[end]
-	t.list[end] = nil
-	t.list = t.list[:end]
-	return last
 }

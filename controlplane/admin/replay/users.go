@@ -18,7 +18,7 @@ func (s *simulation) submit(j *job) {
 		s.refuse(j, err)
 		return
 	}
-	s.masters[j.id] = &master{job: j, sim: s, asks: map[int64]*ask{}}
+	s.masters[j.id] = &master{job: j, sim: s, asks: map[int64]*ask{}, blacklist: map[string]bool{}}
 	app := s.state.App(j.id)
 	if app.Queue != j.spec.Queue {
 		s.elsewhere.add(j, Application{NewQueue: app.Queue})
@@ -33,7 +33,7 @@ func (s *simulation) refuse(j *job, why error) {
 
 func (s *simulation) watchLifetime(id events.AppID) {
 	if expiresAt := s.state.App(id).ExpiresAt; expiresAt > 0 {
-		s.tickAt(expiresAt)
+		s.tickAt(s.rounds.tickFrom(expiresAt))
 	}
 }
 
