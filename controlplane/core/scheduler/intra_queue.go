@@ -148,6 +148,24 @@ func (p *planner) mayPreemptIn(c *contest) bool {
 	return p.busyEnough(c.queue.PreemptionTimeouts)
 }
 
+// releaseRivalReservations is needed as a rival that had reserved a node would get back the room of its own victims.
+func (p *planner) releaseRivalReservations(t *trial) {
+	for reservation := range t.s.Reservations(t.label) {
+		if p.givesWay(reservation, t) {
+			dryRun{t.s}.Emit(reservationSubject(t.s, reservation.Ask, reservation.Node), &events.ReservationReleased{})
+		}
+	}
+}
+
+// givesWay reports whether a reservation is that of a rival which is to yield to the trial's ask.
+func (p *planner) givesWay(reservation *projections.Reservation, t *trial) bool {
+	if reservation == nil {
+		return false
+	}
+	holder := t.s.App(reservation.Ask.App)
+	return holder.Queue == t.app.Queue && t.yields(holder, nil) && !p.claimed(reservation.Ask)
+}
+
 // holdingOf is worked out once for each application, from the real state.
 func (t *trial) holdingOf(app events.AppID) *holding {
 	if known := t.within.holdings[app]; known != nil {

@@ -18,6 +18,8 @@ type claim struct {
 	joint bool
 	// displaces says that a borrower's reservation of the node must give way too.
 	displaces bool
+	// displacesRival says the same of another application of the queue. That gives way even if nothing is killed.
+	displacesRival bool
 }
 
 // preempt brings the state in line with a fresh plan. A container gets notice
@@ -41,8 +43,8 @@ func preempt(s *projections.State, out Decisions, claims []claim) {
 			freed = evict(s, out, s.Container(victim.ID), c) || freed
 		}
 		held := s.ReservationOn(c.node)
-		mayReserve := !reserved[c.node] && (held == nil || held.For(c.ask) || c.displaces)
-		if freed && c.count > 0 && mayReserve {
+		mayReserve := !reserved[c.node] && (held == nil || held.For(c.ask) || c.displaces || c.displacesRival)
+		if (freed || c.displacesRival) && c.count > 0 && mayReserve {
 			reserved[c.node] = true
 			reserve(s, out, c.ask, c.node, counts[reservation{c.node, nameOf(c.ask)}])
 		}

@@ -143,6 +143,9 @@ func (p *planner) claimOne(app *projections.App, ask *projections.Ask) bool {
 	within := p.contests[app.Queue]
 	start := &trial{partition: p.partition, real: p.real, app: app, ask: &single, within: within, count: &p.trials}
 	start = start.fork()
+	if within != nil {
+		p.releaseRivalReservations(start)
+	}
 	if !start.clearMaximum() {
 		return false
 	}
@@ -158,6 +161,7 @@ func (p *planner) claimOne(app *projections.App, ask *projections.Ask) bool {
 	}
 	held := p.s.ReservationOn(node)
 	displaces := held != nil && p.request(app, &single).displaces(held) && !p.claimed(held.Ask)
+	displacesRival := within != nil && p.givesWay(p.real.ReservationOn(node), start)
 	grant(won.s, dryRun{won.s}, ask, won.s.Node(node))
 	p.s = won.s
 	why := "to give queue " + projections.QueueName(app.Queue) + " its guarantee"
@@ -165,7 +169,8 @@ func (p *planner) claimOne(app *projections.App, ask *projections.Ask) bool {
 		why = "to give " + app.ID + " its share of queue " + projections.QueueName(app.Queue)
 	}
 	p.claims = append(p.claims, claim{
-		ask: ask, queue: app.Queue, node: node, count: 1, victims: won.victims, displaces: displaces, why: why,
+		ask: ask, queue: app.Queue, node: node, count: 1, victims: won.victims, why: why,
+		displaces: displaces, displacesRival: displacesRival,
 	})
 	return true
 }

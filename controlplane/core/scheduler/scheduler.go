@@ -85,7 +85,7 @@ func (Capacity) Rebalance(s *projections.State, out Decisions) {
 // planEvictions breaks a deadlock only if no guarantee or share calls for a victim, as that may break it too.
 func planEvictions(p *partition) []claim {
 	claims := planPreemption(p)
-	if slices.ContainsFunc(claims, func(c claim) bool { return len(c.victims) > 0 }) {
+	if slices.ContainsFunc(claims, func(c claim) bool { return len(c.victims) > 0 || c.displacesRival }) {
 		return claims
 	}
 	return planForBlocked(p)
