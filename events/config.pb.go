@@ -27,7 +27,7 @@ type ConfigChanged struct {
 	// All of them, by key. None holds a secret.
 	Settings []*Setting `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty"`
 	// This event's own, for hosts that keep a copy.
-	Seq uint64 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	Seq uint64 `protobuf:"varint,2,opt,name=seq,json=configSeq,proto3" json:"seq,omitempty"`
 	// Its time, in Unix milliseconds.
 	WallMs int64 `protobuf:"varint,3,opt,name=wall_ms,json=wallMs,proto3" json:"wall_ms,omitempty"`
 	// Its actor.
@@ -252,10 +252,10 @@ var File_events_config_proto protoreflect.FileDescriptor
 
 const file_events_config_proto_rawDesc = "" +
 	"\n" +
-	"\x13events/config.proto\x12\rbobbin.events\"\x82\x02\n" +
+	"\x13events/config.proto\x12\rbobbin.events\"\x88\x02\n" +
 	"\rConfigChanged\x122\n" +
-	"\bsettings\x18\x01 \x03(\v2\x16.bobbin.events.SettingR\bsettings\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x17\n" +
+	"\bsettings\x18\x01 \x03(\v2\x16.bobbin.events.SettingR\bsettings\x12\x16\n" +
+	"\x03seq\x18\x02 \x01(\x04R\tconfigSeq\x12\x17\n" +
 	"\awall_ms\x18\x03 \x01(\x03R\x06wallMs\x12\x1d\n" +
 	"\n" +
 	"changed_by\x18\x04 \x01(\tR\tchangedBy\x12\x16\n" +

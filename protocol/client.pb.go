@@ -2002,9 +2002,11 @@ type NodeReport struct {
 	// The first of the applications that its drain waits for.
 	DrainApplications []string `protobuf:"bytes,270,rep,name=drain_applications,json=drainApplications,proto3" json:"drain_applications,omitempty"`
 	// Why the rack mapping gave no answer for it.
-	RackError     string `protobuf:"bytes,271,opt,name=rack_error,json=rackError,proto3" json:"rack_error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RackError string `protobuf:"bytes,271,opt,name=rack_error,json=rackError,proto3" json:"rack_error,omitempty"`
+	// Its label lends idle room to asks for no label.
+	NonExclusiveLabel bool `protobuf:"varint,272,opt,name=non_exclusive_label,json=nonExclusiveLabel,proto3" json:"non_exclusive_label,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
@@ -2196,6 +2198,13 @@ func (x *NodeReport) GetRackError() string {
 		return x.RackError
 	}
 	return ""
+}
+
+func (x *NodeReport) GetNonExclusiveLabel() bool {
+	if x != nil {
+		return x.NonExclusiveLabel
+	}
+	return false
 }
 
 type ListQueuesResponse struct {
@@ -3356,7 +3365,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x02at\x18\x02 \x01(\v2\x17.bobbin.protocol.MomentR\x02at\"Z\n" +
 	"\x11ListNodesResponse\x121\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1b.bobbin.protocol.NodeReportR\x05nodes\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\xf9\x06\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xaa\a\n" +
 	"\n" +
 	"NodeReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -3384,7 +3393,8 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x0ehealth_pending\x18\x1e \x01(\bR\rhealthPending\x12.\n" +
 	"\x12drain_applications\x18\x8e\x02 \x03(\tR\x11drainApplications\x12\x1e\n" +
 	"\n" +
-	"rack_error\x18\x8f\x02 \x01(\tR\trackError\"^\n" +
+	"rack_error\x18\x8f\x02 \x01(\tR\trackError\x12/\n" +
+	"\x13non_exclusive_label\x18\x90\x02 \x01(\bR\x11nonExclusiveLabel\"^\n" +
 	"\x12ListQueuesResponse\x124\n" +
 	"\x06queues\x18\x01 \x03(\v2\x1c.bobbin.protocol.QueueReportR\x06queues\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\"R\n" +

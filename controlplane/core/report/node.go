@@ -20,6 +20,7 @@ func Node(s *projections.State, node *projections.Node) *protocol.NodeReport {
 	}
 	if node.Label != "" {
 		r.NodeLabels = []string{node.Label}
+		r.NonExclusiveLabel = slices.Contains(s.Settings.GetNonExclusiveLabels(), node.Label)
 	}
 	if node.Active() {
 		free := node.Capacity.Minus(node.Used).Max(nil)

@@ -54,9 +54,13 @@ func (s session) onNodes(ctx context.Context, namesOf func(*protocol.NodeReport)
 }
 
 func (s session) labels(ctx context.Context, _ *yarn.Empty) (*yarn.LabelsResponse, error) {
-	names, err := s.onNodes(ctx, (*protocol.NodeReport).GetNodeLabels)
-	label := func(name string) *yarn.LabelsResponse_Label { return &yarn.LabelsResponse_Label{Name: name} }
-	return &yarn.LabelsResponse{Names: names, Labels: mapped(names, label)}, err
+	nodes, err := s.Nodes(ctx)
+	response := &yarn.LabelsResponse{}
+	for _, group := range report.ByLabel(nodes, nil) {
+		response.Names = append(response.Names, group.Label)
+		response.Labels = append(response.Labels, &yarn.LabelsResponse_Label{Name: group.Label, Exclusive: &group.Exclusive})
+	}
+	return response, err
 }
 
 func (s session) labelsByNode(ctx context.Context, _ *yarn.Empty) (*yarn.NodeToLabelsResponse, error) {

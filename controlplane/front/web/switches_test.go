@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin-rm/bobbin/controlplane/rmtest"
+	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -54,4 +55,19 @@ func TestWithoutACLsUsersShareApplicationsAndNothingElse(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "KILLED", bob.expect(200, state, `{"state":"KILLED"}`).at("state"))
 	bob.expect(403, "POST "+api+"/nodes/n1:1/replace-labels?labels=ssd", "")
+}
+
+func TestALabelSaysWhetherItIsExclusive(t *testing.T) {
+	t.Parallel()
+	cluster := rmtest.Start(t, 1, "bobbin.node-labels.non-exclusive=CORE")
+	admin := visit(t, cluster, "rm1", protocol.RoleAdmin, "root")
+	node := cluster.Connect(protocol.Principal{Role: protocol.RoleNode, Name: "n1:1"})
+	_, err := rpc.RegisterNode.Call(t.Context(), node, &protocol.RegisterNodeRequest{
+		Instance: "first", Capacity: &events.Resource{MemoryMib: 1024, Vcores: 1},
+	})
+	require.NoError(t, err)
+	for label, exclusive := range map[string]bool{"CORE": false, "ssd": true} {
+		admin.expect(200, "POST "+api+"/nodes/n1:1/replace-labels?labels="+label, "")
+		require.Equal(t, exclusive, admin.get(api+"/get-node-labels").at("nodeLabelInfo", 0, "exclusivity"), label)
+	}
 }

@@ -3119,6 +3119,7 @@ func (x *ResourceTypesResponse_Type) GetType() int32 {
 type LabelsResponse_Label struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Exclusive     *bool                  `protobuf:"varint,2,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3158,6 +3159,13 @@ func (x *LabelsResponse_Label) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *LabelsResponse_Label) GetExclusive() bool {
+	if x != nil && x.Exclusive != nil {
+		return *x.Exclusive
+	}
+	return false
 }
 
 type AllocateRequest_Blacklist struct {
@@ -3684,12 +3692,15 @@ const file_internal_hadoop_yarn_calls_proto_rawDesc = "" +
 	"\x05units\x18\x02 \x01(\tH\x00R\x05units\x88\x01\x01\x12\x17\n" +
 	"\x04type\x18\x03 \x01(\x05H\x01R\x04type\x88\x01\x01B\b\n" +
 	"\x06_unitsB\a\n" +
-	"\x05_type\"\x85\x01\n" +
+	"\x05_type\"\xb6\x01\n" +
 	"\x0eLabelsResponse\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12@\n" +
-	"\x06labels\x18\x02 \x03(\v2(.bobbin.hadoop.yarn.LabelsResponse.LabelR\x06labels\x1a\x1b\n" +
+	"\x06labels\x18\x02 \x03(\v2(.bobbin.hadoop.yarn.LabelsResponse.LabelR\x06labels\x1aL\n" +
 	"\x05Label\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xac\x01\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\texclusive\x18\x02 \x01(\bH\x00R\texclusive\x88\x01\x01B\f\n" +
+	"\n" +
+	"_exclusive\"\xac\x01\n" +
 	"\x0fRegisterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12!\n" +
@@ -4018,6 +4029,7 @@ func file_internal_hadoop_yarn_calls_proto_init() {
 	file_internal_hadoop_yarn_calls_proto_msgTypes[40].OneofWrappers = []any{}
 	file_internal_hadoop_yarn_calls_proto_msgTypes[44].OneofWrappers = []any{}
 	file_internal_hadoop_yarn_calls_proto_msgTypes[47].OneofWrappers = []any{}
+	file_internal_hadoop_yarn_calls_proto_msgTypes[48].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

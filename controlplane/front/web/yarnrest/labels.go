@@ -11,18 +11,14 @@ import (
 
 func (c call) labels() (object, error) {
 	nodes, err := c.Nodes(c.Context())
-	var labels []string
-	for _, group := range report.ByLabel(nodes, nil) {
-		labels = append(labels, group.Label)
-	}
-	return describeLabels(labels), err
+	return describeLabels(nodes...), err
 }
 
 func (c call) labelsByNode() (object, error) {
 	nodes, err := c.Nodes(c.Context())
 	nodes = slices.DeleteFunc(nodes, func(node *protocol.NodeReport) bool { return len(node.NodeLabels) == 0 })
 	return rest.List("nodeToLabels", "entry", nodes, func(node *protocol.NodeReport) object {
-		return object{"key": node.Id, "value": describeLabels(node.NodeLabels)}
+		return object{"key": node.Id, "value": describeLabels(node)}
 	}), err
 }
 
@@ -30,13 +26,16 @@ func (c call) nodesByLabel() (object, error) {
 	nodes, err := c.Nodes(c.Context())
 	groups := report.ByLabel(nodes, c.query.List("labels"))
 	return rest.List("labelsToNodes", "entry", groups, func(group report.LabelledNodes) object {
-		return object{"key": describeLabel(group.Label), "value": object{"nodes": group.Nodes}}
+		return object{"key": describeLabel(group), "value": object{"nodes": group.Nodes}}
 	}), err
 }
 
 func (c call) labelsOfNode() (object, error) {
 	node, err := c.Node(c.Context(), c.PathValue("node"))
-	return describeLabels(node.GetNodeLabels()), err
+	if err != nil {
+		return nil, err
+	}
+	return describeLabels(node), nil
 }
 
 // labelNode takes the node's label away if the request names none.
@@ -50,12 +49,14 @@ func (c call) labelNode() (object, error) {
 	return nil, err
 }
 
-func describeLabels(labels []string) object {
+func describeLabels(nodes ...*protocol.NodeReport) object {
 	described := []object{}
-	for _, label := range labels {
-		described = append(described, describeLabel(label))
+	for _, group := range report.ByLabel(nodes, nil) {
+		described = append(described, describeLabel(group))
 	}
 	return object{"nodeLabelInfo": described}
 }
 
-func describeLabel(label string) object { return object{"name": label, "exclusivity": true} }
+func describeLabel(group report.LabelledNodes) object {
+	return object{"name": group.Label, "exclusivity": group.Exclusive}
+}
