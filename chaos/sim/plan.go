@@ -37,7 +37,9 @@ type plan struct {
 	gangs, keeps float64
 	// These are the longest that each takes.
 	taskTime, latency, commitTime, diskTime time.Duration
-	tickEvery                               time.Duration
+	// backlog is how long the work that still waits when faults stop may take, beyond the usual patience.
+	backlog   time.Duration
+	tickEvery time.Duration
 
 	odds       [len(hazards)]float64
 	faults     []*fault

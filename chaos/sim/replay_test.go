@@ -25,10 +25,12 @@ func TestReplayingAContendedHistoryComesWithinATenth(t *testing.T) {
 		p.founding = p.layout.variants[0]
 		p.founding.Settings = drawn
 		p.nodes, p.jobs, p.tasks, p.gangs, p.window, p.taskTime = 12, 60, 30, 0, 10*time.Minute, 40*second
+		p.backlog = 15 * time.Minute // Many tasks take turns on two GPUs.
 		p.latency, p.commitTime, p.diskTime, p.tickEvery = ms, 2*ms, 10*ms, 250*ms
 	}
-	for seed := range uint64(2) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			w := simulate(seed, parts, nil)
 			require.Nil(t, w.failure)
 			report, err := replay.Run(t.Context(), historyOf(w), w.plan.founding)

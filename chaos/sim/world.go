@@ -167,7 +167,7 @@ func (w *world) heal() {
 	w.tracef("faults stop")
 	w.healed = true
 	w.files.NodeLists = w.plan.founding.NodeLists
-	w.awaitRest(w.now + patience)
+	w.awaitRest(w.now + patience + w.plan.backlog)
 }
 
 // awaitRest ends the run once all work has ended and nothing is left of it.

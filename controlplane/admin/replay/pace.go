@@ -14,7 +14,20 @@ const (
 	// shortBacklog costs no more than the rest of a batch.
 	shortBacklog = 4
 	maxStepMs    = 30_000
+	// looksPerNotice is what it costs to plan one container's preemption, which every round does again.
+	looksPerNotice = 20
 )
+
+// looks estimates the scheduler's work in a batch.
+func looks(s *projections.State, round bool) int {
+	count := s.Backlog()
+	if round {
+		for range s.Noticed() {
+			count += looksPerNotice
+		}
+	}
+	return count
+}
 
 // pace spaces the batches out while a long backlog stands. It counts work and not time, so a replay is repeatable.
 type pace struct {

@@ -109,12 +109,14 @@ func (s *simulation) runAt(nowMs int64) {
 		m.act()
 	}
 	s.woken = nil
-	if due, missed := s.rounds.pass(nowMs); due || (missed && s.pace.stepMs > 0) {
+	due, missed := s.rounds.pass(nowMs)
+	round := due || (missed && s.pace.stepMs > 0)
+	if round {
 		must(s.batch.Rebalance())
 	}
 	s.unheard = s.batch.Close()
 	if s.pace.lastMs != nowMs || (len(s.unheard) > 0 && !s.pace.waiting(nowMs)) {
-		s.pace.charge(nowMs, s.state.Backlog())
+		s.pace.charge(nowMs, looks(s.state, round))
 	}
 	for _, event := range s.unheard {
 		s.meter.observe(event, nowMs)
