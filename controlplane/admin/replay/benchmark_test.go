@@ -52,7 +52,7 @@ func BenchmarkDay(b *testing.B) {
 			for b.Loop() {
 				w := &workload{cluster: c, Rand: rand.New(rand.NewPCG(1, 2)), untilMs: untilMs}
 				began := processorTime(b)
-				report, err := Run(b.Context(), History{SinceMs: startMs, UntilMs: untilMs, Earlier: entriesOf(nil), Events: w.all}, config)
+				report, err := Run(b.Context(), History{SinceMs: startMs, UntilMs: untilMs, Earlier: entriesOf(nil), Events: readAhead(w.all)}, config)
 				require.NoError(b, err)
 				require.Zero(b, report.Refused.Count)
 				b.ReportMetric((processorTime(b) - began).Seconds(), "cpu-s")
@@ -60,6 +60,32 @@ func BenchmarkDay(b *testing.B) {
 				reportTotals(b, report)
 			}
 		})
+	}
+}
+
+// readAhead has the events come from another goroutine, as the command's queries do.
+func readAhead(entries Entries) Entries {
+	return func(yield func(*protocol.HistoryEntry, error) bool) {
+		ahead, stop := make(chan *protocol.HistoryEntry, 10*chunkEvents), make(chan struct{})
+		go func() {
+			defer close(ahead)
+			for entry := range entries {
+				select {
+				case ahead <- entry:
+				case <-stop:
+					return
+				}
+			}
+		}()
+		for entry := range ahead {
+			if !yield(entry, nil) {
+				break
+			}
+		}
+		close(stop)
+		for range ahead { // The workload is read once it has stopped.
+			continue
+		}
 	}
 }
 
