@@ -4114,6 +4114,8 @@ type AppSubmitted struct {
 	FailureValidityMs int64 `protobuf:"varint,19,opt,name=failure_validity_ms,json=failureValidityMs,proto3" json:"failure_validity_ms,omitempty"`
 	// The label of the nodes for its ApplicationMaster alone, where that differs from label.
 	MasterLabel string `protobuf:"bytes,20,opt,name=master_label,json=masterLabel,proto3" json:"master_label,omitempty"`
+	// The globs of the files that are kept of its tasks.
+	Outputs []string `protobuf:"bytes,310,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// What its submitter asked for, and who they were.
 	Submission    *Submission `protobuf:"bytes,290,opt,name=submission,proto3" json:"submission,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -4288,6 +4290,13 @@ func (x *AppSubmitted) GetMasterLabel() string {
 		return x.MasterLabel
 	}
 	return ""
+}
+
+func (x *AppSubmitted) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
 }
 
 func (x *AppSubmitted) GetSubmission() *Submission {
@@ -6775,7 +6784,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\vAppIdIssued\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x01 \x01(\x03R\texpiresAt\"\x0e\n" +
-	"\fAppIdExpired\"\xea\x05\n" +
+	"\fAppIdExpired\"\x8b\x06\n" +
 	"\fAppSubmitted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x10application_type\x18\x02 \x01(\tR\x0fapplicationType\x12\x14\n" +
@@ -6799,7 +6808,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\tunmanaged\x18\x11 \x01(\bR\tunmanaged\x12'\n" +
 	"\x0fkeep_containers\x18\x12 \x01(\bR\x0ekeepContainers\x12.\n" +
 	"\x13failure_validity_ms\x18\x13 \x01(\x03R\x11failureValidityMs\x12'\n" +
-	"\fmaster_label\x18\x14 \x01(\tB\x04\x88\xb5\x18\x02R\vmasterLabel\x12@\n" +
+	"\fmaster_label\x18\x14 \x01(\tB\x04\x88\xb5\x18\x02R\vmasterLabel\x12\x1f\n" +
+	"\aoutputs\x18\xb6\x02 \x03(\tB\x04\x88\xb5\x18\x02R\aoutputs\x12@\n" +
 	"\n" +
 	"submission\x18\xa2\x02 \x01(\v2\x19.bobbin.events.SubmissionB\x04\x88\xb5\x18\x02R\n" +
 	"submission\"A\n" +

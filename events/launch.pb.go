@@ -95,6 +95,8 @@ type LaunchContext struct {
 	ShellCommand []string          `protobuf:"bytes,2,rep,name=shell_command,json=shellCommand,proto3" json:"shell_command,omitempty"`
 	Env          map[string][]byte `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Files        []*LocalResource  `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`
+	// Globs in the container's directory. When it exits, the node stores the files that match, and only then reports the exit.
+	Outputs []string `protobuf:"bytes,310,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// Written to the file that HADOOP_TOKEN_FILE_LOCATION names.
 	Tokens []byte `protobuf:"bytes,5,opt,name=tokens,proto3" json:"tokens,omitempty"`
 	// Handed to the node's auxiliary service of each name.
@@ -159,6 +161,13 @@ func (x *LaunchContext) GetEnv() map[string][]byte {
 func (x *LaunchContext) GetFiles() []*LocalResource {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *LaunchContext) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
 	}
 	return nil
 }
@@ -305,12 +314,13 @@ const file_events_launch_proto_rawDesc = "" +
 	"\n" +
 	"NamedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc2\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe3\x03\n" +
 	"\rLaunchContext\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\fR\x04argv\x12#\n" +
 	"\rshell_command\x18\x02 \x03(\tR\fshellCommand\x127\n" +
 	"\x03env\x18\x03 \x03(\v2%.bobbin.events.LaunchContext.EnvEntryR\x03env\x122\n" +
-	"\x05files\x18\x04 \x03(\v2\x1c.bobbin.events.LocalResourceR\x05files\x12\x16\n" +
+	"\x05files\x18\x04 \x03(\v2\x1c.bobbin.events.LocalResourceR\x05files\x12\x1f\n" +
+	"\aoutputs\x18\xb6\x02 \x03(\tB\x04\x88\xb5\x18\x02R\aoutputs\x12\x16\n" +
 	"\x06tokens\x18\x05 \x01(\fR\x06tokens\x12P\n" +
 	"\fservice_data\x18\x06 \x03(\v2-.bobbin.events.LaunchContext.ServiceDataEntryR\vserviceData\x12)\n" +
 	"\rclient_secret\x18\a \x01(\fB\x04\x88\xb5\x18\x02R\fclientSecret\x1a6\n" +

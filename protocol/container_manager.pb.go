@@ -167,7 +167,10 @@ type ContainerStart struct {
 	// If the container succeeds, later attempts get this back when they register.
 	Tag string `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
 	// For an ApplicationMaster: the credential to put in its client file.
-	Credential    string `protobuf:"bytes,4,opt,name=credential,proto3" json:"credential,omitempty"`
+	Credential string `protobuf:"bytes,4,opt,name=credential,proto3" json:"credential,omitempty"`
+	// Takes the place of launch if that has a field of cluster version 2. A node of the
+	// first release then refuses the start, where it would have run without the field.
+	LaunchV2      *events.LaunchContext `protobuf:"bytes,310,opt,name=launch_v2,json=launchV2,proto3" json:"launch_v2,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +231,13 @@ func (x *ContainerStart) GetCredential() string {
 		return x.Credential
 	}
 	return ""
+}
+
+func (x *ContainerStart) GetLaunchV2() *events.LaunchContext {
+	if x != nil {
+		return x.LaunchV2
+	}
+	return nil
 }
 
 type StartContainersRequest struct {
@@ -638,14 +648,15 @@ const file_protocol_container_manager_proto_rawDesc = "" +
 	"\x04seal\x18\n" +
 	" \x01(\fR\x04seal\x12\x12\n" +
 	"\x04gpus\x18\v \x03(\x05R\x04gpus\x12\x18\n" +
-	"\aversion\x18\f \x01(\x05R\aversion\"\x8e\x01\n" +
+	"\aversion\x18\f \x01(\x05R\aversion\"\xca\x01\n" +
 	"\x0eContainerStart\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x124\n" +
 	"\x06launch\x18\x02 \x01(\v2\x1c.bobbin.events.LaunchContextR\x06launch\x12\x10\n" +
 	"\x03tag\x18\x03 \x01(\tR\x03tag\x12\x1e\n" +
 	"\n" +
 	"credential\x18\x04 \x01(\tR\n" +
-	"credential\"Q\n" +
+	"credential\x12:\n" +
+	"\tlaunch_v2\x18\xb6\x02 \x01(\v2\x1c.bobbin.events.LaunchContextR\blaunchV2\"Q\n" +
 	"\x16StartContainersRequest\x127\n" +
 	"\x06starts\x18\x01 \x03(\v2\x1f.bobbin.protocol.ContainerStartR\x06starts\"+\n" +
 	"\x11ContainersRequest\x12\x16\n" +
@@ -709,18 +720,19 @@ var file_protocol_container_manager_proto_goTypes = []any{
 var file_protocol_container_manager_proto_depIdxs = []int32{
 	9,  // 0: bobbin.protocol.ContainerClaims.resource:type_name -> bobbin.events.Resource
 	10, // 1: bobbin.protocol.ContainerStart.launch:type_name -> bobbin.events.LaunchContext
-	1,  // 2: bobbin.protocol.StartContainersRequest.starts:type_name -> bobbin.protocol.ContainerStart
-	5,  // 3: bobbin.protocol.ContainersResponse.results:type_name -> bobbin.protocol.ContainerResult
-	8,  // 4: bobbin.protocol.ContainersResponse.service_metadata:type_name -> bobbin.protocol.ContainersResponse.ServiceMetadataEntry
-	11, // 5: bobbin.protocol.ContainerResult.failure:type_name -> bobbin.protocol.Failure
-	6,  // 6: bobbin.protocol.ContainerResult.status:type_name -> bobbin.protocol.ContainerStatus
-	9,  // 7: bobbin.protocol.ContainerResult.resource:type_name -> bobbin.events.Resource
-	12, // 8: bobbin.protocol.ContainerStatus.localization:type_name -> bobbin.events.Localization
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 2: bobbin.protocol.ContainerStart.launch_v2:type_name -> bobbin.events.LaunchContext
+	1,  // 3: bobbin.protocol.StartContainersRequest.starts:type_name -> bobbin.protocol.ContainerStart
+	5,  // 4: bobbin.protocol.ContainersResponse.results:type_name -> bobbin.protocol.ContainerResult
+	8,  // 5: bobbin.protocol.ContainersResponse.service_metadata:type_name -> bobbin.protocol.ContainersResponse.ServiceMetadataEntry
+	11, // 6: bobbin.protocol.ContainerResult.failure:type_name -> bobbin.protocol.Failure
+	6,  // 7: bobbin.protocol.ContainerResult.status:type_name -> bobbin.protocol.ContainerStatus
+	9,  // 8: bobbin.protocol.ContainerResult.resource:type_name -> bobbin.events.Resource
+	12, // 9: bobbin.protocol.ContainerStatus.localization:type_name -> bobbin.events.Localization
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_protocol_container_manager_proto_init() }

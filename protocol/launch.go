@@ -37,6 +37,9 @@ func CheckLaunch(launch *events.LaunchContext) error {
 	if err := checkArguments(launch); err != nil {
 		return err
 	}
+	if err := checkOutputs(launch.Outputs); err != nil {
+		return err
+	}
 	for name, value := range launch.Env {
 		if !envName.MatchString(name) {
 			// Refusals go into history, and what follows an = is a value.
