@@ -103,16 +103,22 @@ func (c *classifier) decline(entry *Entry, r *rule) {
 		if entry.Origin == originFlag {
 			c.warnIgnored(entry)
 		}
+	case r.class == stopsS3 && r.refuses(c.Values, name):
+		entry.Reason += ", so it is an error when a bucket is used"
 	case r.refuses(c.Values, name):
-		finding := c.About(name, " is %.100q, but %s", c.shown(name), r.why)
-		finding.Hint = r.hint(name)
-		c.addError(r.class, finding)
+		c.addError(r.class, c.refusal(name, r.row))
 	default:
 		entry.Reason = "here it asks for nothing that Bobbin lacks"
 	}
 }
 
-func (r *rule) hint(key string) string {
+func (v *Values) refusal(name string, r row) Finding {
+	finding := v.About(name, " is %.100q, but %s", v.shown(name), r.why)
+	finding.Hint = r.hint(name)
+	return finding
+}
+
+func (r row) hint(key string) string {
 	remove := "To go without it, remove the key or override it: --set " + key + "="
 	if r.class == stopsDaemons {
 		remove = "Bobbin does not run with less protection than its settings ask for. " + remove

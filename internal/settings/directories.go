@@ -63,7 +63,7 @@ func NeedsRemoteLogDir(v *Values) bool {
 		return LogAggregation.Get(v)
 	}
 	scheme, _, _ := strings.Cut(cmp.Or(v.trimmed("fs.defaultFS"), v.trimmed("fs.default.name"), "file"), ":")
-	return !strings.HasPrefix(RemoteLogDir.Get(v), "/") || is("file", "hdfs").has(scheme)
+	return !strings.HasPrefix(RemoteLogDir.Get(v), "/") || is("file", "hdfs", "s3a", "s3").has(scheme)
 }
 
 func (v *Values) checkLocal(key string, dirs ...string) {

@@ -94,7 +94,7 @@ var (
 // shown returns a key's value as it may be printed.
 func (v *Values) shown(name string) string {
 	p := v.properties[name]
-	if p.secret || secretName.MatchString(name) || secretText.MatchString(p.text) {
+	if p.secret || secretName.MatchString(name) || secretText.MatchString(p.text) || IsS3Secret(name, p.text) {
 		return hidden
 	}
 	return p.text

@@ -18,7 +18,8 @@ var (
 	LocalLogCleanup = define("yarn.log-aggregation.enable-local-cleanup", "true", trueUnlessFalse,
 		"Whether a node deletes the logs that it has uploaded. If not, they stay until you delete them.")
 	RemoteLogDir = define("yarn.nodemanager.remote-app-log-dir", "", text,
-		"A file:// or hdfs:// directory that keeps logs past the stream's retention. Give nodes and replicas the same.")
+		"A file://, hdfs:// or s3a:// directory that keeps logs past the stream's retention. "+
+			"Give nodes and replicas the same.")
 	RemoteLogSuffix = define("yarn.nodemanager.remote-app-log-dir-suffix", "logs", innerPath,
 		"The directory between a user's and an application's in the remote log directory. Give nodes and replicas the same.")
 )

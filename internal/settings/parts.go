@@ -47,7 +47,7 @@ var partRules = sync.OnceValue(func() []partRule {
 			yarn.resourcemanager.webapp.* yarn.resourcemanager.amlauncher.* yarn.resourcemanager.delegation*
 			yarn.resourcemanager.delayed.* yarn.resourcemanager.proxy-user-privileges.*
 			yarn.resourcemanager.system-credentials.* yarn.webapp.*
-			bobbin.certificates.* bobbin.hadoop.* bobbin.http.* bobbin.logs.* bobbin.oidc.* bobbin.shuffle.*
+			bobbin.certificates.* bobbin.hadoop.* bobbin.http.* bobbin.logs.* bobbin.oidc.* bobbin.s3.* bobbin.shuffle.*
 			bobbin.spark-shuffle.* bobbin.staging.* bobbin.web-proxy.*`),
 	}
 })
@@ -73,7 +73,7 @@ var loginInURL = regexp.MustCompile(`://[^/\s:]*:[^/\s]*@`)
 func partFor(p property) string {
 	part := partOf(p.name)
 	readByHosts := part == events.PartUsers || part == events.PartDaemons || part == events.PartPaths
-	if readByHosts && (p.secret || loginInURL.MatchString(p.text)) {
+	if readByHosts && (p.secret || loginInURL.MatchString(p.text) || IsS3Secret(p.name, p.text)) {
 		return events.PartSecrets
 	}
 	return part

@@ -51,6 +51,7 @@ func referenceTable() string {
 		fmt.Fprintf(&rows, "| `%s` | %s | %s |\n", name, shown, cell(table[name].Doc))
 	}
 	fmt.Fprintf(&rows, "\nSo are %s.\n", quoted(readElsewhere))
+	rows.WriteString("\n`fs.s3a.bucket.BUCKET.KEY` overrides `fs.s3a.KEY` for one bucket.\n")
 	return rows.String()
 }
 
@@ -67,8 +68,10 @@ func sentence(why string) string {
 
 func errorTable() string {
 	var page strings.Builder
-	titles := []string{stopsDaemons: "every daemon", stopsQueues: "the queues from loading", stopsNodes: "a node"}
-	for _, stops := range []class{stopsDaemons, stopsQueues, stopsNodes} {
+	titles := []string{
+		stopsDaemons: "every daemon", stopsQueues: "the queues from loading", stopsNodes: "a node", stopsS3: "the use of a bucket",
+	}
+	for _, stops := range []class{stopsDaemons, stopsQueues, stopsNodes, stopsS3} {
 		fmt.Fprintf(&page, "\n### Errors that stop %s\n\n| Key | Accepted | Why, and what to do |\n|---|---|---|\n", titles[stops])
 		for _, r := range rows {
 			if r.class != stops || len(r.names()) == 0 {

@@ -19,6 +19,8 @@ const (
 	stopsQueues
 	stopsNodes
 	stopsDaemons
+	// stopsS3 is an error only when a bucket is used.
+	stopsS3
 )
 
 // row says why Bobbin does not read some of YARN's keys. A key that is defined needs none.
@@ -50,8 +52,10 @@ var rows = slices.Concat(
 	withClass(stopsDaemons, securityErrors),
 	withClass(stopsQueues, slices.Concat(schedulerErrors, resourceManagerErrors)),
 	withClass(stopsNodes, nodeManagerErrors),
+	withClass(stopsS3, s3Errors),
 	withClass(harmless, slices.Concat(
-		harmlessForSecurity, harmlessForScheduler, harmlessForResourceManager, harmlessForNodeManager, forOthers)),
+		harmlessForSecurity, harmlessForScheduler, harmlessForResourceManager, harmlessForNodeManager, harmlessForS3,
+		forOthers)),
 )
 
 func withClass(c class, some []row) []row {
@@ -100,7 +104,7 @@ var allRules = sync.OnceValue(func() (all []rule) {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		all = append(all, rule{pattern: newPattern(name), check: table[name].check})
 	}
-	for _, r := range append([]row{readElsewhere}, rows...) {
+	for _, r := range append([]row{readElsewhere, s3BucketKeys()}, rows...) {
 		for _, name := range r.names() {
 			all = append(all, rule{pattern: newPattern(name), row: r})
 		}

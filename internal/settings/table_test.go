@@ -60,7 +60,7 @@ func TestEveryErrorNamesItsKeyAndCanBeOverridden(t *testing.T) {
 	for _, r := range rows {
 		for _, pattern := range r.names() {
 			require.NotEmpty(t, r.why, pattern)
-			if r.class == harmless || r.when.holds != nil {
+			if r.class == harmless || r.class == stopsS3 || r.when.holds != nil {
 				continue
 			}
 			name := example.Replace(pattern)
