@@ -108,6 +108,7 @@ type Event struct {
 	//	*Event_AppIdIssued
 	//	*Event_AppIdExpired
 	//	*Event_AppSubmitted
+	//	*Event_DependencyMet
 	//	*Event_AppFinished
 	//	*Event_AppFailed
 	//	*Event_AppKilled
@@ -783,6 +784,15 @@ func (x *Event) GetAppSubmitted() *AppSubmitted {
 	return nil
 }
 
+func (x *Event) GetDependencyMet() *DependencyMet {
+	if x != nil {
+		if x, ok := x.Body.(*Event_DependencyMet); ok {
+			return x.DependencyMet
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetAppFinished() *AppFinished {
 	if x != nil {
 		if x, ok := x.Body.(*Event_AppFinished); ok {
@@ -1339,6 +1349,10 @@ type Event_AppSubmitted struct {
 	AppSubmitted *AppSubmitted `protobuf:"bytes,52,opt,name=app_submitted,json=appSubmitted,proto3,oneof"`
 }
 
+type Event_DependencyMet struct {
+	DependencyMet *DependencyMet `protobuf:"bytes,300,opt,name=dependency_met,json=dependencyMet,proto3,oneof"`
+}
+
 type Event_AppFinished struct {
 	AppFinished *AppFinished `protobuf:"bytes,53,opt,name=app_finished,json=appFinished,proto3,oneof"`
 }
@@ -1596,6 +1610,8 @@ func (*Event_AppIdIssued) isEvent_Body() {}
 func (*Event_AppIdExpired) isEvent_Body() {}
 
 func (*Event_AppSubmitted) isEvent_Body() {}
+
+func (*Event_DependencyMet) isEvent_Body() {}
 
 func (*Event_AppFinished) isEvent_Body() {}
 
@@ -4117,7 +4133,11 @@ type AppSubmitted struct {
 	// The globs of the files that are kept of its tasks.
 	Outputs []string `protobuf:"bytes,310,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// What its submitter asked for, and who they were.
-	Submission    *Submission `protobuf:"bytes,290,opt,name=submission,proto3" json:"submission,omitempty"`
+	Submission *Submission `protobuf:"bytes,290,opt,name=submission,proto3" json:"submission,omitempty"`
+	// Its tasks, if it numbers them.
+	Array *Array `protobuf:"bytes,300,opt,name=array,proto3" json:"array,omitempty"`
+	// The applications that must succeed before it starts.
+	After         []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4302,6 +4322,20 @@ func (x *AppSubmitted) GetOutputs() []string {
 func (x *AppSubmitted) GetSubmission() *Submission {
 	if x != nil {
 		return x.Submission
+	}
+	return nil
+}
+
+func (x *AppSubmitted) GetArray() *Array {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *AppSubmitted) GetAfter() []string {
+	if x != nil {
+		return x.After
 	}
 	return nil
 }
@@ -4545,8 +4579,10 @@ type AppFinished struct {
 	Diagnostics string `protobuf:"bytes,2,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// The container whose failure it gave as the cause, if any.
 	FailedContainer string `protobuf:"bytes,3,opt,name=failed_container,json=failedContainer,proto3" json:"failed_container,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The tasks of an array that its ApplicationMaster gave as failed, such as 3,7,10-20.
+	FailedIndexes string `protobuf:"bytes,300,opt,name=failed_indexes,json=failedIndexes,proto3" json:"failed_indexes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AppFinished) Reset() {
@@ -4596,6 +4632,13 @@ func (x *AppFinished) GetDiagnostics() string {
 func (x *AppFinished) GetFailedContainer() string {
 	if x != nil {
 		return x.FailedContainer
+	}
+	return ""
+}
+
+func (x *AppFinished) GetFailedIndexes() string {
+	if x != nil {
+		return x.FailedIndexes
 	}
 	return ""
 }
@@ -6496,7 +6539,7 @@ var File_events_events_proto protoreflect.FileDescriptor
 
 const file_events_events_proto_rawDesc = "" +
 	"\n" +
-	"\x13events/events.proto\x12\rbobbin.events\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\xb9;\n" +
+	"\x13events/events.proto\x12\rbobbin.events\x1a\x12events/array.proto\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\x87<\n" +
 	"\x05Event\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x10\n" +
@@ -6568,7 +6611,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\x0enode_forgotten\x18) \x01(\v2\x1c.bobbin.events.NodeForgottenH\x00R\rnodeForgotten\x12@\n" +
 	"\rapp_id_issued\x182 \x01(\v2\x1a.bobbin.events.AppIdIssuedH\x00R\vappIdIssued\x12C\n" +
 	"\x0eapp_id_expired\x183 \x01(\v2\x1b.bobbin.events.AppIdExpiredH\x00R\fappIdExpired\x12B\n" +
-	"\rapp_submitted\x184 \x01(\v2\x1b.bobbin.events.AppSubmittedH\x00R\fappSubmitted\x12?\n" +
+	"\rapp_submitted\x184 \x01(\v2\x1b.bobbin.events.AppSubmittedH\x00R\fappSubmitted\x12L\n" +
+	"\x0edependency_met\x18\xac\x02 \x01(\v2\x1c.bobbin.events.DependencyMetB\x04\x88\xb5\x18\x02H\x00R\rdependencyMet\x12?\n" +
 	"\fapp_finished\x185 \x01(\v2\x1a.bobbin.events.AppFinishedH\x00R\vappFinished\x129\n" +
 	"\n" +
 	"app_failed\x186 \x01(\v2\x18.bobbin.events.AppFailedH\x00R\tappFailed\x129\n" +
@@ -6784,7 +6828,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\vAppIdIssued\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x01 \x01(\x03R\texpiresAt\"\x0e\n" +
-	"\fAppIdExpired\"\x8b\x06\n" +
+	"\fAppIdExpired\"\xdb\x06\n" +
 	"\fAppSubmitted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x10application_type\x18\x02 \x01(\tR\x0fapplicationType\x12\x14\n" +
@@ -6812,7 +6856,9 @@ const file_events_events_proto_rawDesc = "" +
 	"\aoutputs\x18\xb6\x02 \x03(\tB\x04\x88\xb5\x18\x02R\aoutputs\x12@\n" +
 	"\n" +
 	"submission\x18\xa2\x02 \x01(\v2\x19.bobbin.events.SubmissionB\x04\x88\xb5\x18\x02R\n" +
-	"submission\"A\n" +
+	"submission\x121\n" +
+	"\x05array\x18\xac\x02 \x01(\v2\x14.bobbin.events.ArrayB\x04\x88\xb5\x18\x02R\x05array\x12\x1b\n" +
+	"\x05after\x18\xad\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x05after\"A\n" +
 	"\bAppMoved\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1f\n" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
@@ -6825,11 +6871,12 @@ const file_events_events_proto_rawDesc = "" +
 	"\vAppSetAside\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\"\f\n" +
 	"\n" +
-	"AppResumed\"\x83\x01\n" +
+	"AppResumed\"\xb1\x01\n" +
 	"\vAppFinished\x12!\n" +
 	"\ffinal_status\x18\x01 \x01(\tR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12/\n" +
-	"\x10failed_container\x18\x03 \x01(\tB\x04\x88\xb5\x18\x02R\x0ffailedContainer\"-\n" +
+	"\x10failed_container\x18\x03 \x01(\tB\x04\x88\xb5\x18\x02R\x0ffailedContainer\x12,\n" +
+	"\x0efailed_indexes\x18\xac\x02 \x01(\tB\x04\x88\xb5\x18\x02R\rfailedIndexes\"-\n" +
 	"\tAppFailed\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\"-\n" +
 	"\tAppKilled\x12 \n" +
@@ -7045,14 +7092,16 @@ var file_events_events_proto_goTypes = []any{
 	(*KeysRetired)(nil),               // 91: bobbin.events.KeysRetired
 	(*KeyRotationFinished)(nil),       // 92: bobbin.events.KeyRotationFinished
 	(*TokenReissued)(nil),             // 93: bobbin.events.TokenReissued
-	(*TokenDelegated)(nil),            // 94: bobbin.events.TokenDelegated
-	(*AppTokenAdded)(nil),             // 95: bobbin.events.AppTokenAdded
-	(*AppTokenRenewed)(nil),           // 96: bobbin.events.AppTokenRenewed
-	(*AppTokenNotRenewed)(nil),        // 97: bobbin.events.AppTokenNotRenewed
-	(*AppTokenReleased)(nil),          // 98: bobbin.events.AppTokenReleased
-	(*Resource)(nil),                  // 99: bobbin.events.Resource
-	(*SignIn)(nil),                    // 100: bobbin.events.SignIn
-	(*Submission)(nil),                // 101: bobbin.events.Submission
+	(*DependencyMet)(nil),             // 94: bobbin.events.DependencyMet
+	(*TokenDelegated)(nil),            // 95: bobbin.events.TokenDelegated
+	(*AppTokenAdded)(nil),             // 96: bobbin.events.AppTokenAdded
+	(*AppTokenRenewed)(nil),           // 97: bobbin.events.AppTokenRenewed
+	(*AppTokenNotRenewed)(nil),        // 98: bobbin.events.AppTokenNotRenewed
+	(*AppTokenReleased)(nil),          // 99: bobbin.events.AppTokenReleased
+	(*Resource)(nil),                  // 100: bobbin.events.Resource
+	(*SignIn)(nil),                    // 101: bobbin.events.SignIn
+	(*Submission)(nil),                // 102: bobbin.events.Submission
+	(*Array)(nil),                     // 103: bobbin.events.Array
 }
 var file_events_events_proto_depIdxs = []int32{
 	79,  // 0: bobbin.events.Event.secret:type_name -> bobbin.events.LaunchContext
@@ -7114,65 +7163,67 @@ var file_events_events_proto_depIdxs = []int32{
 	34,  // 56: bobbin.events.Event.app_id_issued:type_name -> bobbin.events.AppIdIssued
 	35,  // 57: bobbin.events.Event.app_id_expired:type_name -> bobbin.events.AppIdExpired
 	36,  // 58: bobbin.events.Event.app_submitted:type_name -> bobbin.events.AppSubmitted
-	42,  // 59: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
-	43,  // 60: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
-	44,  // 61: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
-	45,  // 62: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
-	46,  // 63: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
-	37,  // 64: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
-	38,  // 65: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
-	40,  // 66: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
-	41,  // 67: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
-	39,  // 68: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
-	94,  // 69: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
-	95,  // 70: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
-	96,  // 71: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
-	97,  // 72: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
-	98,  // 73: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
-	47,  // 74: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
-	49,  // 75: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
-	50,  // 76: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
-	52,  // 77: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
-	53,  // 78: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
-	54,  // 79: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
-	55,  // 80: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
-	58,  // 81: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
-	59,  // 82: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
-	48,  // 83: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
-	51,  // 84: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
-	60,  // 85: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
-	61,  // 86: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
-	62,  // 87: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
-	63,  // 88: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
-	64,  // 89: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
-	65,  // 90: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
-	75,  // 91: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
-	76,  // 92: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
-	77,  // 93: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
-	78,  // 94: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
-	3,   // 95: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
-	99,  // 96: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
-	99,  // 97: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
-	99,  // 98: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
-	100, // 99: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
-	99,  // 100: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
-	99,  // 101: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
-	99,  // 102: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
-	99,  // 103: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
-	101, // 104: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
-	99,  // 105: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
-	57,  // 106: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
-	57,  // 107: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
-	56,  // 108: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
-	99,  // 109: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
-	99,  // 110: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
-	99,  // 111: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
-	99,  // 112: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
-	113, // [113:113] is the sub-list for method output_type
-	113, // [113:113] is the sub-list for method input_type
-	113, // [113:113] is the sub-list for extension type_name
-	113, // [113:113] is the sub-list for extension extendee
-	0,   // [0:113] is the sub-list for field type_name
+	94,  // 59: bobbin.events.Event.dependency_met:type_name -> bobbin.events.DependencyMet
+	42,  // 60: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
+	43,  // 61: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
+	44,  // 62: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
+	45,  // 63: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
+	46,  // 64: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
+	37,  // 65: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
+	38,  // 66: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
+	40,  // 67: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
+	41,  // 68: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
+	39,  // 69: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
+	95,  // 70: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
+	96,  // 71: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
+	97,  // 72: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
+	98,  // 73: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
+	99,  // 74: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
+	47,  // 75: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
+	49,  // 76: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
+	50,  // 77: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
+	52,  // 78: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
+	53,  // 79: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
+	54,  // 80: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
+	55,  // 81: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
+	58,  // 82: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
+	59,  // 83: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
+	48,  // 84: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
+	51,  // 85: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
+	60,  // 86: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
+	61,  // 87: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
+	62,  // 88: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
+	63,  // 89: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
+	64,  // 90: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
+	65,  // 91: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
+	75,  // 92: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
+	76,  // 93: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
+	77,  // 94: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
+	78,  // 95: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
+	3,   // 96: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
+	100, // 97: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
+	100, // 98: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
+	100, // 99: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
+	101, // 100: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
+	100, // 101: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
+	100, // 102: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
+	100, // 103: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
+	100, // 104: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
+	102, // 105: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
+	103, // 106: bobbin.events.AppSubmitted.array:type_name -> bobbin.events.Array
+	100, // 107: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
+	57,  // 108: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
+	57,  // 109: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
+	56,  // 110: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
+	100, // 111: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
+	100, // 112: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
+	100, // 113: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
+	100, // 114: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
+	115, // [115:115] is the sub-list for method output_type
+	115, // [115:115] is the sub-list for method input_type
+	115, // [115:115] is the sub-list for extension type_name
+	115, // [115:115] is the sub-list for extension extendee
+	0,   // [0:115] is the sub-list for field type_name
 }
 
 func init() { file_events_events_proto_init() }
@@ -7180,6 +7231,7 @@ func file_events_events_proto_init() {
 	if File_events_events_proto != nil {
 		return
 	}
+	file_events_array_proto_init()
 	file_events_config_proto_init()
 	file_events_delegation_proto_init()
 	file_events_keys_proto_init()
@@ -7247,6 +7299,7 @@ func file_events_events_proto_init() {
 		(*Event_AppIdIssued)(nil),
 		(*Event_AppIdExpired)(nil),
 		(*Event_AppSubmitted)(nil),
+		(*Event_DependencyMet)(nil),
 		(*Event_AppFinished)(nil),
 		(*Event_AppFailed)(nil),
 		(*Event_AppKilled)(nil),

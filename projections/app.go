@@ -45,6 +45,9 @@ type App struct {
 	FailedAt []int64
 	// These count its containers that were preempted.
 	PreemptedTasks, PreemptedAMs int32
+	// These count the tasks of an array that are done with. The lists are made when it ends.
+	SucceededTasks, FailedTasks      int64
+	FailedIndexes, UnfinishedIndexes string
 
 	// Its current attempt has this many open Asks, for Wanted containers in all.
 	Asks   int
@@ -273,6 +276,8 @@ func (s *State) applyApp(event *events.Event) bool {
 	case *events.Event_AppSubmitted:
 		s.Submitted++
 		s.submitApp(event)
+	case *events.Event_DependencyMet:
+		s.meetDependency(event.App, body.DependencyMet.After)
 	case *events.Event_AppMoved:
 		s.moveApp(event)
 	case *events.Event_AppPriorityChanged, *events.Event_AppLifetimeChanged,
@@ -308,6 +313,7 @@ func (s *State) submitApp(event *events.Event) {
 	s.issuedIDs.Remove(s.issuedIDs.Must(event.App))
 	app := &App{}
 	must(app.Apply(event, s.Seq, s.Now))
+	s.addDependencies(app)
 	s.apps.Put(app)
 	s.countApp(app, +1)
 	s.noteQueueUse(app.Queue)
@@ -334,6 +340,8 @@ func (s *State) moveApp(event *events.Event) {
 func (s *State) endApp(event *events.Event) {
 	s.recountApp(event.App, s.appChange(event))
 	s.noteQueueUse(s.App(event.App).Queue)
+	s.endDependencies(s.App(event.App))
+	s.closeArray(s.App(event.App), event.GetAppFinished().GetFailedIndexes())
 	s.succeededTags.RemoveGroup(event.App)
 	s.updates.RemoveGroup(s.App(event.App).nextAttemptID())
 }

@@ -114,7 +114,7 @@ func (s *State) createAttempt(event *events.Event) {
 }
 
 func (s *State) askForAM(app *App) {
-	if !app.Spec.Unmanaged {
+	if !app.Spec.Unmanaged && First(s.DependenciesOf(app.ID)) == nil {
 		s.setAsk(Ask{
 			Attempt: app.AttemptID(), App: app.ID, AM: true, Count: 1,
 			Resource: app.Spec.MasterResource, Label: app.Spec.LabelOfMaster(), Since: s.Now.ClusterMs, Seq: s.Seq,

@@ -248,6 +248,7 @@ func (s *State) completeContainer(event *events.Event, fact *events.ContainerCom
 	if !container.Master {
 		s.addCompletion(container, fact)
 		s.shrinkGang(container, fact)
+		s.countTask(container, fact.ExitStatus)
 	}
 	switch {
 	case fact.ExitStatus == events.ExitPreempted && container.Master:

@@ -49,6 +49,8 @@ type SnapshotChunk struct {
 	Tokens        []*StoredToken           `protobuf:"bytes,22,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	Hosts         []*StoredHost            `protobuf:"bytes,23,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	AppTokens     []*StoredAppToken        `protobuf:"bytes,24,rep,name=app_tokens,json=appTokens,proto3" json:"app_tokens,omitempty"`
+	FailedTags    []*StoredFailedTag       `protobuf:"bytes,300,rep,name=failed_tags,json=failedTags,proto3" json:"failed_tags,omitempty"`
+	Dependencies  []*StoredDependency      `protobuf:"bytes,301,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +249,20 @@ func (x *SnapshotChunk) GetHosts() []*StoredHost {
 func (x *SnapshotChunk) GetAppTokens() []*StoredAppToken {
 	if x != nil {
 		return x.AppTokens
+	}
+	return nil
+}
+
+func (x *SnapshotChunk) GetFailedTags() []*StoredFailedTag {
+	if x != nil {
+		return x.FailedTags
+	}
+	return nil
+}
+
+func (x *SnapshotChunk) GetDependencies() []*StoredDependency {
+	if x != nil {
+		return x.Dependencies
 	}
 	return nil
 }
@@ -940,49 +956,53 @@ func (x *StoredRegistration) GetNode() string {
 }
 
 type StoredApp struct {
-	state           protoimpl.MessageState       `protogen:"open.v1"`
-	Id              string                       `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	User            string                       `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
-	Spec            *events.AppSubmitted         `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
-	Launch          *events.LaunchContext        `protobuf:"bytes,4,opt,name=launch,proto3" json:"launch,omitempty"`
-	Queue           string                       `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
-	Priority        int32                        `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
-	QueueSeq        uint64                       `protobuf:"varint,7,opt,name=queue_seq,json=queueSeq,proto3" json:"queue_seq,omitempty"`
-	PrioritySeq     uint64                       `protobuf:"varint,8,opt,name=priority_seq,json=prioritySeq,proto3" json:"priority_seq,omitempty"`
-	SubmittedAt     int64                        `protobuf:"varint,9,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
-	ExpiresAt       int64                        `protobuf:"varint,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	State           string                       `protobuf:"bytes,11,opt,name=state,proto3" json:"state,omitempty"`
-	FinalStatus     string                       `protobuf:"bytes,12,opt,name=final_status,json=finalStatus,proto3" json:"final_status,omitempty"`
-	Diagnostics     string                       `protobuf:"bytes,13,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
-	Progress        int32                        `protobuf:"varint,14,opt,name=progress,proto3" json:"progress,omitempty"`
-	TrackingUrl     string                       `protobuf:"bytes,15,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
-	SubmittedMs     int64                        `protobuf:"varint,16,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
-	LaunchedMs      int64                        `protobuf:"varint,17,opt,name=launched_ms,json=launchedMs,proto3" json:"launched_ms,omitempty"`
-	FinishedMs      int64                        `protobuf:"varint,18,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
-	SubmittedSeq    uint64                       `protobuf:"varint,19,opt,name=submitted_seq,json=submittedSeq,proto3" json:"submitted_seq,omitempty"`
-	EndedSeq        uint64                       `protobuf:"varint,20,opt,name=ended_seq,json=endedSeq,proto3" json:"ended_seq,omitempty"`
-	Attempts        int64                        `protobuf:"varint,21,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	Started         bool                         `protobuf:"varint,22,opt,name=started,proto3" json:"started,omitempty"`
-	FailedAt        []int64                      `protobuf:"varint,23,rep,packed,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
-	PreemptedTasks  int32                        `protobuf:"varint,24,opt,name=preempted_tasks,json=preemptedTasks,proto3" json:"preempted_tasks,omitempty"`
-	PreemptedAms    int32                        `protobuf:"varint,25,opt,name=preempted_ams,json=preemptedAms,proto3" json:"preempted_ams,omitempty"`
-	Asks            int64                        `protobuf:"varint,26,opt,name=asks,proto3" json:"asks,omitempty"`
-	Wanted          int64                        `protobuf:"varint,27,opt,name=wanted,proto3" json:"wanted,omitempty"`
-	Task            *events.Resource             `protobuf:"bytes,28,opt,name=task,proto3" json:"task,omitempty"`
-	Gang            int64                        `protobuf:"varint,29,opt,name=gang,proto3" json:"gang,omitempty"`
-	Used            *events.Resource             `protobuf:"bytes,30,opt,name=used,proto3" json:"used,omitempty"`
-	Containers      int64                        `protobuf:"varint,31,opt,name=containers,proto3" json:"containers,omitempty"`
-	Ams             int64                        `protobuf:"varint,32,opt,name=ams,proto3" json:"ams,omitempty"`
-	Share           int64                        `protobuf:"varint,33,opt,name=share,proto3" json:"share,omitempty"`
-	MibMs           int64                        `protobuf:"varint,34,opt,name=mib_ms,json=mibMs,proto3" json:"mib_ms,omitempty"`
-	VcoreMs         int64                        `protobuf:"varint,35,opt,name=vcore_ms,json=vcoreMs,proto3" json:"vcore_ms,omitempty"`
-	AccruedAt       int64                        `protobuf:"varint,36,opt,name=accrued_at,json=accruedAt,proto3" json:"accrued_at,omitempty"`
-	SetAside        string                       `protobuf:"bytes,37,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
-	FailedContainer string                       `protobuf:"bytes,38,opt,name=failed_container,json=failedContainer,proto3" json:"failed_container,omitempty"`
-	LifetimeSeq     uint64                       `protobuf:"varint,39,opt,name=lifetime_seq,json=lifetimeSeq,proto3" json:"lifetime_seq,omitempty"`
-	TokenWarnings   []*events.AppTokenNotRenewed `protobuf:"bytes,40,rep,name=token_warnings,json=tokenWarnings,proto3" json:"token_warnings,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state             protoimpl.MessageState       `protogen:"open.v1"`
+	Id                string                       `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	User              string                       `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Spec              *events.AppSubmitted         `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	Launch            *events.LaunchContext        `protobuf:"bytes,4,opt,name=launch,proto3" json:"launch,omitempty"`
+	Queue             string                       `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
+	Priority          int32                        `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
+	QueueSeq          uint64                       `protobuf:"varint,7,opt,name=queue_seq,json=queueSeq,proto3" json:"queue_seq,omitempty"`
+	PrioritySeq       uint64                       `protobuf:"varint,8,opt,name=priority_seq,json=prioritySeq,proto3" json:"priority_seq,omitempty"`
+	SubmittedAt       int64                        `protobuf:"varint,9,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
+	ExpiresAt         int64                        `protobuf:"varint,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	State             string                       `protobuf:"bytes,11,opt,name=state,proto3" json:"state,omitempty"`
+	FinalStatus       string                       `protobuf:"bytes,12,opt,name=final_status,json=finalStatus,proto3" json:"final_status,omitempty"`
+	Diagnostics       string                       `protobuf:"bytes,13,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	Progress          int32                        `protobuf:"varint,14,opt,name=progress,proto3" json:"progress,omitempty"`
+	TrackingUrl       string                       `protobuf:"bytes,15,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	SubmittedMs       int64                        `protobuf:"varint,16,opt,name=submitted_ms,json=submittedMs,proto3" json:"submitted_ms,omitempty"`
+	LaunchedMs        int64                        `protobuf:"varint,17,opt,name=launched_ms,json=launchedMs,proto3" json:"launched_ms,omitempty"`
+	FinishedMs        int64                        `protobuf:"varint,18,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
+	SubmittedSeq      uint64                       `protobuf:"varint,19,opt,name=submitted_seq,json=submittedSeq,proto3" json:"submitted_seq,omitempty"`
+	EndedSeq          uint64                       `protobuf:"varint,20,opt,name=ended_seq,json=endedSeq,proto3" json:"ended_seq,omitempty"`
+	Attempts          int64                        `protobuf:"varint,21,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	Started           bool                         `protobuf:"varint,22,opt,name=started,proto3" json:"started,omitempty"`
+	FailedAt          []int64                      `protobuf:"varint,23,rep,packed,name=failed_at,json=failedAt,proto3" json:"failed_at,omitempty"`
+	PreemptedTasks    int32                        `protobuf:"varint,24,opt,name=preempted_tasks,json=preemptedTasks,proto3" json:"preempted_tasks,omitempty"`
+	PreemptedAms      int32                        `protobuf:"varint,25,opt,name=preempted_ams,json=preemptedAms,proto3" json:"preempted_ams,omitempty"`
+	Asks              int64                        `protobuf:"varint,26,opt,name=asks,proto3" json:"asks,omitempty"`
+	Wanted            int64                        `protobuf:"varint,27,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Task              *events.Resource             `protobuf:"bytes,28,opt,name=task,proto3" json:"task,omitempty"`
+	Gang              int64                        `protobuf:"varint,29,opt,name=gang,proto3" json:"gang,omitempty"`
+	Used              *events.Resource             `protobuf:"bytes,30,opt,name=used,proto3" json:"used,omitempty"`
+	Containers        int64                        `protobuf:"varint,31,opt,name=containers,proto3" json:"containers,omitempty"`
+	Ams               int64                        `protobuf:"varint,32,opt,name=ams,proto3" json:"ams,omitempty"`
+	Share             int64                        `protobuf:"varint,33,opt,name=share,proto3" json:"share,omitempty"`
+	MibMs             int64                        `protobuf:"varint,34,opt,name=mib_ms,json=mibMs,proto3" json:"mib_ms,omitempty"`
+	VcoreMs           int64                        `protobuf:"varint,35,opt,name=vcore_ms,json=vcoreMs,proto3" json:"vcore_ms,omitempty"`
+	AccruedAt         int64                        `protobuf:"varint,36,opt,name=accrued_at,json=accruedAt,proto3" json:"accrued_at,omitempty"`
+	SetAside          string                       `protobuf:"bytes,37,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	FailedContainer   string                       `protobuf:"bytes,38,opt,name=failed_container,json=failedContainer,proto3" json:"failed_container,omitempty"`
+	LifetimeSeq       uint64                       `protobuf:"varint,39,opt,name=lifetime_seq,json=lifetimeSeq,proto3" json:"lifetime_seq,omitempty"`
+	TokenWarnings     []*events.AppTokenNotRenewed `protobuf:"bytes,40,rep,name=token_warnings,json=tokenWarnings,proto3" json:"token_warnings,omitempty"`
+	SucceededTasks    int64                        `protobuf:"varint,300,opt,name=succeeded_tasks,json=succeededTasks,proto3" json:"succeeded_tasks,omitempty"`
+	FailedTasks       int64                        `protobuf:"varint,301,opt,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
+	FailedIndexes     string                       `protobuf:"bytes,302,opt,name=failed_indexes,json=failedIndexes,proto3" json:"failed_indexes,omitempty"`
+	UnfinishedIndexes string                       `protobuf:"bytes,303,opt,name=unfinished_indexes,json=unfinishedIndexes,proto3" json:"unfinished_indexes,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *StoredApp) Reset() {
@@ -1295,6 +1315,34 @@ func (x *StoredApp) GetTokenWarnings() []*events.AppTokenNotRenewed {
 	return nil
 }
 
+func (x *StoredApp) GetSucceededTasks() int64 {
+	if x != nil {
+		return x.SucceededTasks
+	}
+	return 0
+}
+
+func (x *StoredApp) GetFailedTasks() int64 {
+	if x != nil {
+		return x.FailedTasks
+	}
+	return 0
+}
+
+func (x *StoredApp) GetFailedIndexes() string {
+	if x != nil {
+		return x.FailedIndexes
+	}
+	return ""
+}
+
+func (x *StoredApp) GetUnfinishedIndexes() string {
+	if x != nil {
+		return x.UnfinishedIndexes
+	}
+	return ""
+}
+
 type StoredSucceededTag struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -1347,6 +1395,142 @@ func (x *StoredSucceededTag) GetTag() string {
 	return ""
 }
 
+type StoredFailedTag struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Tag           string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	Failures      int64                  `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	Container     string                 `protobuf:"bytes,4,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredFailedTag) Reset() {
+	*x = StoredFailedTag{}
+	mi := &file_projections_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredFailedTag) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredFailedTag) ProtoMessage() {}
+
+func (x *StoredFailedTag) ProtoReflect() protoreflect.Message {
+	mi := &file_projections_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredFailedTag.ProtoReflect.Descriptor instead.
+func (*StoredFailedTag) Descriptor() ([]byte, []int) {
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *StoredFailedTag) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *StoredFailedTag) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *StoredFailedTag) GetFailures() int64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *StoredFailedTag) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+type StoredDependency struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	After         string                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	FinalStatus   string                 `protobuf:"bytes,3,opt,name=final_status,json=finalStatus,proto3" json:"final_status,omitempty"`
+	EndedSeq      uint64                 `protobuf:"varint,4,opt,name=ended_seq,json=endedSeq,proto3" json:"ended_seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredDependency) Reset() {
+	*x = StoredDependency{}
+	mi := &file_projections_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredDependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredDependency) ProtoMessage() {}
+
+func (x *StoredDependency) ProtoReflect() protoreflect.Message {
+	mi := &file_projections_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredDependency.ProtoReflect.Descriptor instead.
+func (*StoredDependency) Descriptor() ([]byte, []int) {
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *StoredDependency) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *StoredDependency) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *StoredDependency) GetFinalStatus() string {
+	if x != nil {
+		return x.FinalStatus
+	}
+	return ""
+}
+
+func (x *StoredDependency) GetEndedSeq() uint64 {
+	if x != nil {
+		return x.EndedSeq
+	}
+	return 0
+}
+
 type StoredNodeLogs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -1360,7 +1544,7 @@ type StoredNodeLogs struct {
 
 func (x *StoredNodeLogs) Reset() {
 	*x = StoredNodeLogs{}
-	mi := &file_projections_snapshot_proto_msgTypes[11]
+	mi := &file_projections_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1556,7 @@ func (x *StoredNodeLogs) String() string {
 func (*StoredNodeLogs) ProtoMessage() {}
 
 func (x *StoredNodeLogs) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[11]
+	mi := &file_projections_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1569,7 @@ func (x *StoredNodeLogs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredNodeLogs.ProtoReflect.Descriptor instead.
 func (*StoredNodeLogs) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredNodeLogs) GetApp() string {
@@ -1447,7 +1631,7 @@ type StoredAttempt struct {
 
 func (x *StoredAttempt) Reset() {
 	*x = StoredAttempt{}
-	mi := &file_projections_snapshot_proto_msgTypes[12]
+	mi := &file_projections_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1643,7 @@ func (x *StoredAttempt) String() string {
 func (*StoredAttempt) ProtoMessage() {}
 
 func (x *StoredAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[12]
+	mi := &file_projections_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1656,7 @@ func (x *StoredAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAttempt.ProtoReflect.Descriptor instead.
 func (*StoredAttempt) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StoredAttempt) GetId() string {
@@ -1609,7 +1793,7 @@ type StoredAsk struct {
 
 func (x *StoredAsk) Reset() {
 	*x = StoredAsk{}
-	mi := &file_projections_snapshot_proto_msgTypes[13]
+	mi := &file_projections_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1805,7 @@ func (x *StoredAsk) String() string {
 func (*StoredAsk) ProtoMessage() {}
 
 func (x *StoredAsk) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[13]
+	mi := &file_projections_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1818,7 @@ func (x *StoredAsk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAsk.ProtoReflect.Descriptor instead.
 func (*StoredAsk) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StoredAsk) GetAttempt() string {
@@ -1747,7 +1931,7 @@ type StoredContainerUpdate struct {
 
 func (x *StoredContainerUpdate) Reset() {
 	*x = StoredContainerUpdate{}
-	mi := &file_projections_snapshot_proto_msgTypes[14]
+	mi := &file_projections_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1943,7 @@ func (x *StoredContainerUpdate) String() string {
 func (*StoredContainerUpdate) ProtoMessage() {}
 
 func (x *StoredContainerUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[14]
+	mi := &file_projections_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1956,7 @@ func (x *StoredContainerUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredContainerUpdate.ProtoReflect.Descriptor instead.
 func (*StoredContainerUpdate) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StoredContainerUpdate) GetAttempt() string {
@@ -1814,7 +1998,7 @@ type StoredLauncherWork struct {
 
 func (x *StoredLauncherWork) Reset() {
 	*x = StoredLauncherWork{}
-	mi := &file_projections_snapshot_proto_msgTypes[15]
+	mi := &file_projections_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +2010,7 @@ func (x *StoredLauncherWork) String() string {
 func (*StoredLauncherWork) ProtoMessage() {}
 
 func (x *StoredLauncherWork) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[15]
+	mi := &file_projections_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +2023,7 @@ func (x *StoredLauncherWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLauncherWork.ProtoReflect.Descriptor instead.
 func (*StoredLauncherWork) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StoredLauncherWork) GetKind() string {
@@ -1898,7 +2082,7 @@ type StoredContainer struct {
 
 func (x *StoredContainer) Reset() {
 	*x = StoredContainer{}
-	mi := &file_projections_snapshot_proto_msgTypes[16]
+	mi := &file_projections_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2094,7 @@ func (x *StoredContainer) String() string {
 func (*StoredContainer) ProtoMessage() {}
 
 func (x *StoredContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[16]
+	mi := &file_projections_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2107,7 @@ func (x *StoredContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredContainer.ProtoReflect.Descriptor instead.
 func (*StoredContainer) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StoredContainer) GetId() string {
@@ -2148,7 +2332,7 @@ type StoredNode struct {
 
 func (x *StoredNode) Reset() {
 	*x = StoredNode{}
-	mi := &file_projections_snapshot_proto_msgTypes[17]
+	mi := &file_projections_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2344,7 @@ func (x *StoredNode) String() string {
 func (*StoredNode) ProtoMessage() {}
 
 func (x *StoredNode) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[17]
+	mi := &file_projections_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2357,7 @@ func (x *StoredNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredNode.ProtoReflect.Descriptor instead.
 func (*StoredNode) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StoredNode) GetId() string {
@@ -2363,7 +2547,7 @@ type StoredLiveness struct {
 
 func (x *StoredLiveness) Reset() {
 	*x = StoredLiveness{}
-	mi := &file_projections_snapshot_proto_msgTypes[18]
+	mi := &file_projections_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2559,7 @@ func (x *StoredLiveness) String() string {
 func (*StoredLiveness) ProtoMessage() {}
 
 func (x *StoredLiveness) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[18]
+	mi := &file_projections_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2572,7 @@ func (x *StoredLiveness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLiveness.ProtoReflect.Descriptor instead.
 func (*StoredLiveness) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StoredLiveness) GetId() string {
@@ -2429,7 +2613,7 @@ type StoredBlacklisted struct {
 
 func (x *StoredBlacklisted) Reset() {
 	*x = StoredBlacklisted{}
-	mi := &file_projections_snapshot_proto_msgTypes[19]
+	mi := &file_projections_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2625,7 @@ func (x *StoredBlacklisted) String() string {
 func (*StoredBlacklisted) ProtoMessage() {}
 
 func (x *StoredBlacklisted) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[19]
+	mi := &file_projections_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2638,7 @@ func (x *StoredBlacklisted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredBlacklisted.ProtoReflect.Descriptor instead.
 func (*StoredBlacklisted) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredBlacklisted) GetAttempt() string {
@@ -2483,7 +2667,7 @@ type StoredQueue struct {
 
 func (x *StoredQueue) Reset() {
 	*x = StoredQueue{}
-	mi := &file_projections_snapshot_proto_msgTypes[20]
+	mi := &file_projections_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2679,7 @@ func (x *StoredQueue) String() string {
 func (*StoredQueue) ProtoMessage() {}
 
 func (x *StoredQueue) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[20]
+	mi := &file_projections_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2692,7 @@ func (x *StoredQueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredQueue.ProtoReflect.Descriptor instead.
 func (*StoredQueue) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredQueue) GetSpec() *events.QueueSpec {
@@ -2552,7 +2736,7 @@ type StoredCreation struct {
 
 func (x *StoredCreation) Reset() {
 	*x = StoredCreation{}
-	mi := &file_projections_snapshot_proto_msgTypes[21]
+	mi := &file_projections_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2748,7 @@ func (x *StoredCreation) String() string {
 func (*StoredCreation) ProtoMessage() {}
 
 func (x *StoredCreation) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[21]
+	mi := &file_projections_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2761,7 @@ func (x *StoredCreation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCreation.ProtoReflect.Descriptor instead.
 func (*StoredCreation) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StoredCreation) GetTemplate() string {
@@ -2633,7 +2817,7 @@ type StoredUsage struct {
 
 func (x *StoredUsage) Reset() {
 	*x = StoredUsage{}
-	mi := &file_projections_snapshot_proto_msgTypes[22]
+	mi := &file_projections_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2645,7 +2829,7 @@ func (x *StoredUsage) String() string {
 func (*StoredUsage) ProtoMessage() {}
 
 func (x *StoredUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[22]
+	mi := &file_projections_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2658,7 +2842,7 @@ func (x *StoredUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredUsage.ProtoReflect.Descriptor instead.
 func (*StoredUsage) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StoredUsage) GetLabel() string {
@@ -2744,7 +2928,7 @@ type StoredNeed struct {
 
 func (x *StoredNeed) Reset() {
 	*x = StoredNeed{}
-	mi := &file_projections_snapshot_proto_msgTypes[23]
+	mi := &file_projections_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +2940,7 @@ func (x *StoredNeed) String() string {
 func (*StoredNeed) ProtoMessage() {}
 
 func (x *StoredNeed) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[23]
+	mi := &file_projections_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +2953,7 @@ func (x *StoredNeed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredNeed.ProtoReflect.Descriptor instead.
 func (*StoredNeed) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StoredNeed) GetLabel() string {
@@ -2818,7 +3002,7 @@ type StoredPartition struct {
 
 func (x *StoredPartition) Reset() {
 	*x = StoredPartition{}
-	mi := &file_projections_snapshot_proto_msgTypes[24]
+	mi := &file_projections_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2830,7 +3014,7 @@ func (x *StoredPartition) String() string {
 func (*StoredPartition) ProtoMessage() {}
 
 func (x *StoredPartition) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[24]
+	mi := &file_projections_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2843,7 +3027,7 @@ func (x *StoredPartition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredPartition.ProtoReflect.Descriptor instead.
 func (*StoredPartition) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StoredPartition) GetLabel() string {
@@ -2878,7 +3062,7 @@ type StoredReservation struct {
 
 func (x *StoredReservation) Reset() {
 	*x = StoredReservation{}
-	mi := &file_projections_snapshot_proto_msgTypes[25]
+	mi := &file_projections_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2890,7 +3074,7 @@ func (x *StoredReservation) String() string {
 func (*StoredReservation) ProtoMessage() {}
 
 func (x *StoredReservation) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[25]
+	mi := &file_projections_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2903,7 +3087,7 @@ func (x *StoredReservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredReservation.ProtoReflect.Descriptor instead.
 func (*StoredReservation) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StoredReservation) GetNode() string {
@@ -2938,7 +3122,7 @@ type StoredListEntry struct {
 
 func (x *StoredListEntry) Reset() {
 	*x = StoredListEntry{}
-	mi := &file_projections_snapshot_proto_msgTypes[26]
+	mi := &file_projections_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2950,7 +3134,7 @@ func (x *StoredListEntry) String() string {
 func (*StoredListEntry) ProtoMessage() {}
 
 func (x *StoredListEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[26]
+	mi := &file_projections_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2963,7 +3147,7 @@ func (x *StoredListEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredListEntry.ProtoReflect.Descriptor instead.
 func (*StoredListEntry) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StoredListEntry) GetList() string {
@@ -3014,7 +3198,7 @@ type StoredToken struct {
 
 func (x *StoredToken) Reset() {
 	*x = StoredToken{}
-	mi := &file_projections_snapshot_proto_msgTypes[27]
+	mi := &file_projections_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3026,7 +3210,7 @@ func (x *StoredToken) String() string {
 func (*StoredToken) ProtoMessage() {}
 
 func (x *StoredToken) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[27]
+	mi := &file_projections_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3039,7 +3223,7 @@ func (x *StoredToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredToken.ProtoReflect.Descriptor instead.
 func (*StoredToken) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StoredToken) GetId() string {
@@ -3187,7 +3371,7 @@ type StoredHost struct {
 
 func (x *StoredHost) Reset() {
 	*x = StoredHost{}
-	mi := &file_projections_snapshot_proto_msgTypes[28]
+	mi := &file_projections_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3199,7 +3383,7 @@ func (x *StoredHost) String() string {
 func (*StoredHost) ProtoMessage() {}
 
 func (x *StoredHost) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[28]
+	mi := &file_projections_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3212,7 +3396,7 @@ func (x *StoredHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredHost.ProtoReflect.Descriptor instead.
 func (*StoredHost) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StoredHost) GetId() string {
@@ -3260,7 +3444,7 @@ type StoredAppToken struct {
 
 func (x *StoredAppToken) Reset() {
 	*x = StoredAppToken{}
-	mi := &file_projections_snapshot_proto_msgTypes[29]
+	mi := &file_projections_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3272,7 +3456,7 @@ func (x *StoredAppToken) String() string {
 func (*StoredAppToken) ProtoMessage() {}
 
 func (x *StoredAppToken) ProtoReflect() protoreflect.Message {
-	mi := &file_projections_snapshot_proto_msgTypes[29]
+	mi := &file_projections_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3285,7 +3469,7 @@ func (x *StoredAppToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppToken.ProtoReflect.Descriptor instead.
 func (*StoredAppToken) Descriptor() ([]byte, []int) {
-	return file_projections_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_projections_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StoredAppToken) GetApp() string {
@@ -3355,7 +3539,7 @@ var File_projections_snapshot_proto protoreflect.FileDescriptor
 
 const file_projections_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprojections/snapshot.proto\x12\x12bobbin.projections\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x13events/queues.proto\x1a\x12events/users.proto\"\xa2\f\n" +
+	"\x1aprojections/snapshot.proto\x12\x12bobbin.projections\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x13events/queues.proto\x1a\x12events/users.proto\"\xb4\r\n" +
 	"\rSnapshotChunk\x12;\n" +
 	"\acluster\x18\x01 \x01(\v2!.bobbin.projections.StoredClusterR\acluster\x12A\n" +
 	"\n" +
@@ -3390,7 +3574,10 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x06tokens\x18\x16 \x03(\v2\x1f.bobbin.projections.StoredTokenR\x06tokens\x124\n" +
 	"\x05hosts\x18\x17 \x03(\v2\x1e.bobbin.projections.StoredHostR\x05hosts\x12A\n" +
 	"\n" +
-	"app_tokens\x18\x18 \x03(\v2\".bobbin.projections.StoredAppTokenR\tappTokens\"\xf1\a\n" +
+	"app_tokens\x18\x18 \x03(\v2\".bobbin.projections.StoredAppTokenR\tappTokens\x12E\n" +
+	"\vfailed_tags\x18\xac\x02 \x03(\v2#.bobbin.projections.StoredFailedTagR\n" +
+	"failedTags\x12I\n" +
+	"\fdependencies\x18\xad\x02 \x03(\v2$.bobbin.projections.StoredDependencyR\fdependencies\"\xf1\a\n" +
 	"\rStoredCluster\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x120\n" +
 	"\x03now\x18\x02 \x01(\v2\x1e.bobbin.projections.StoredTimeR\x03now\x12\x1c\n" +
@@ -3464,8 +3651,7 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x03seq\x18\x04 \x01(\x04R\x03seq\"@\n" +
 	"\x12StoredRegistration\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\x94\n" +
-	"\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xba\v\n" +
 	"\tStoredApp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12/\n" +
@@ -3513,10 +3699,24 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\tset_aside\x18% \x01(\tR\bsetAside\x12)\n" +
 	"\x10failed_container\x18& \x01(\tR\x0ffailedContainer\x12!\n" +
 	"\flifetime_seq\x18' \x01(\x04R\vlifetimeSeq\x12H\n" +
-	"\x0etoken_warnings\x18( \x03(\v2!.bobbin.events.AppTokenNotRenewedR\rtokenWarnings\"8\n" +
+	"\x0etoken_warnings\x18( \x03(\v2!.bobbin.events.AppTokenNotRenewedR\rtokenWarnings\x12(\n" +
+	"\x0fsucceeded_tasks\x18\xac\x02 \x01(\x03R\x0esucceededTasks\x12\"\n" +
+	"\ffailed_tasks\x18\xad\x02 \x01(\x03R\vfailedTasks\x12&\n" +
+	"\x0efailed_indexes\x18\xae\x02 \x01(\tR\rfailedIndexes\x12.\n" +
+	"\x12unfinished_indexes\x18\xaf\x02 \x01(\tR\x11unfinishedIndexes\"8\n" +
 	"\x12StoredSucceededTag\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
-	"\x03tag\x18\x02 \x01(\tR\x03tag\"\x8c\x01\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\"o\n" +
+	"\x0fStoredFailedTag\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x1a\n" +
+	"\bfailures\x18\x03 \x01(\x03R\bfailures\x12\x1c\n" +
+	"\tcontainer\x18\x04 \x01(\tR\tcontainer\"z\n" +
+	"\x10StoredDependency\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\x12!\n" +
+	"\ffinal_status\x18\x03 \x01(\tR\vfinalStatus\x12\x1b\n" +
+	"\tended_seq\x18\x04 \x01(\x04R\bendedSeq\"\x8c\x01\n" +
 	"\x0eStoredNodeLogs\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -3747,7 +3947,7 @@ func file_projections_snapshot_proto_rawDescGZIP() []byte {
 	return file_projections_snapshot_proto_rawDescData
 }
 
-var file_projections_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_projections_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_projections_snapshot_proto_goTypes = []any{
 	(*SnapshotChunk)(nil),                 // 0: bobbin.projections.SnapshotChunk
 	(*StoredCluster)(nil),                 // 1: bobbin.projections.StoredCluster
@@ -3760,48 +3960,50 @@ var file_projections_snapshot_proto_goTypes = []any{
 	(*StoredRegistration)(nil),            // 8: bobbin.projections.StoredRegistration
 	(*StoredApp)(nil),                     // 9: bobbin.projections.StoredApp
 	(*StoredSucceededTag)(nil),            // 10: bobbin.projections.StoredSucceededTag
-	(*StoredNodeLogs)(nil),                // 11: bobbin.projections.StoredNodeLogs
-	(*StoredAttempt)(nil),                 // 12: bobbin.projections.StoredAttempt
-	(*StoredAsk)(nil),                     // 13: bobbin.projections.StoredAsk
-	(*StoredContainerUpdate)(nil),         // 14: bobbin.projections.StoredContainerUpdate
-	(*StoredLauncherWork)(nil),            // 15: bobbin.projections.StoredLauncherWork
-	(*StoredContainer)(nil),               // 16: bobbin.projections.StoredContainer
-	(*StoredNode)(nil),                    // 17: bobbin.projections.StoredNode
-	(*StoredLiveness)(nil),                // 18: bobbin.projections.StoredLiveness
-	(*StoredBlacklisted)(nil),             // 19: bobbin.projections.StoredBlacklisted
-	(*StoredQueue)(nil),                   // 20: bobbin.projections.StoredQueue
-	(*StoredCreation)(nil),                // 21: bobbin.projections.StoredCreation
-	(*StoredUsage)(nil),                   // 22: bobbin.projections.StoredUsage
-	(*StoredNeed)(nil),                    // 23: bobbin.projections.StoredNeed
-	(*StoredPartition)(nil),               // 24: bobbin.projections.StoredPartition
-	(*StoredReservation)(nil),             // 25: bobbin.projections.StoredReservation
-	(*StoredListEntry)(nil),               // 26: bobbin.projections.StoredListEntry
-	(*StoredToken)(nil),                   // 27: bobbin.projections.StoredToken
-	(*StoredHost)(nil),                    // 28: bobbin.projections.StoredHost
-	(*StoredAppToken)(nil),                // 29: bobbin.projections.StoredAppToken
-	nil,                                   // 30: bobbin.projections.StoredMembers.AdmittedEntry
-	(*events.SettingsLoaded)(nil),         // 31: bobbin.events.SettingsLoaded
-	(*events.HistoryPruned)(nil),          // 32: bobbin.events.HistoryPruned
-	(*events.QueueMapping)(nil),           // 33: bobbin.events.QueueMapping
-	(*events.Placement)(nil),              // 34: bobbin.events.Placement
-	(*events.ConfigChanged)(nil),          // 35: bobbin.events.ConfigChanged
-	(*events.ReplicaAdded)(nil),           // 36: bobbin.events.ReplicaAdded
-	(*events.AppSubmitted)(nil),           // 37: bobbin.events.AppSubmitted
-	(*events.LaunchContext)(nil),          // 38: bobbin.events.LaunchContext
-	(*events.Resource)(nil),               // 39: bobbin.events.Resource
-	(*events.AppTokenNotRenewed)(nil),     // 40: bobbin.events.AppTokenNotRenewed
-	(*events.Place)(nil),                  // 41: bobbin.events.Place
-	(*events.ContainerCompleted)(nil),     // 42: bobbin.events.ContainerCompleted
-	(*events.ContainerAllocated)(nil),     // 43: bobbin.events.ContainerAllocated
-	(*events.Localization)(nil),           // 44: bobbin.events.Localization
-	(*events.ContainerStopRequested)(nil), // 45: bobbin.events.ContainerStopRequested
-	(*events.ContainerResizeGranted)(nil), // 46: bobbin.events.ContainerResizeGranted
-	(*events.NodeRegistered)(nil),         // 47: bobbin.events.NodeRegistered
-	(*events.QueueSpec)(nil),              // 48: bobbin.events.QueueSpec
-	(*events.HostInvited)(nil),            // 49: bobbin.events.HostInvited
-	(*events.TokenDelegated)(nil),         // 50: bobbin.events.TokenDelegated
-	(*events.SignIn)(nil),                 // 51: bobbin.events.SignIn
-	(*events.AppTokenAdded)(nil),          // 52: bobbin.events.AppTokenAdded
+	(*StoredFailedTag)(nil),               // 11: bobbin.projections.StoredFailedTag
+	(*StoredDependency)(nil),              // 12: bobbin.projections.StoredDependency
+	(*StoredNodeLogs)(nil),                // 13: bobbin.projections.StoredNodeLogs
+	(*StoredAttempt)(nil),                 // 14: bobbin.projections.StoredAttempt
+	(*StoredAsk)(nil),                     // 15: bobbin.projections.StoredAsk
+	(*StoredContainerUpdate)(nil),         // 16: bobbin.projections.StoredContainerUpdate
+	(*StoredLauncherWork)(nil),            // 17: bobbin.projections.StoredLauncherWork
+	(*StoredContainer)(nil),               // 18: bobbin.projections.StoredContainer
+	(*StoredNode)(nil),                    // 19: bobbin.projections.StoredNode
+	(*StoredLiveness)(nil),                // 20: bobbin.projections.StoredLiveness
+	(*StoredBlacklisted)(nil),             // 21: bobbin.projections.StoredBlacklisted
+	(*StoredQueue)(nil),                   // 22: bobbin.projections.StoredQueue
+	(*StoredCreation)(nil),                // 23: bobbin.projections.StoredCreation
+	(*StoredUsage)(nil),                   // 24: bobbin.projections.StoredUsage
+	(*StoredNeed)(nil),                    // 25: bobbin.projections.StoredNeed
+	(*StoredPartition)(nil),               // 26: bobbin.projections.StoredPartition
+	(*StoredReservation)(nil),             // 27: bobbin.projections.StoredReservation
+	(*StoredListEntry)(nil),               // 28: bobbin.projections.StoredListEntry
+	(*StoredToken)(nil),                   // 29: bobbin.projections.StoredToken
+	(*StoredHost)(nil),                    // 30: bobbin.projections.StoredHost
+	(*StoredAppToken)(nil),                // 31: bobbin.projections.StoredAppToken
+	nil,                                   // 32: bobbin.projections.StoredMembers.AdmittedEntry
+	(*events.SettingsLoaded)(nil),         // 33: bobbin.events.SettingsLoaded
+	(*events.HistoryPruned)(nil),          // 34: bobbin.events.HistoryPruned
+	(*events.QueueMapping)(nil),           // 35: bobbin.events.QueueMapping
+	(*events.Placement)(nil),              // 36: bobbin.events.Placement
+	(*events.ConfigChanged)(nil),          // 37: bobbin.events.ConfigChanged
+	(*events.ReplicaAdded)(nil),           // 38: bobbin.events.ReplicaAdded
+	(*events.AppSubmitted)(nil),           // 39: bobbin.events.AppSubmitted
+	(*events.LaunchContext)(nil),          // 40: bobbin.events.LaunchContext
+	(*events.Resource)(nil),               // 41: bobbin.events.Resource
+	(*events.AppTokenNotRenewed)(nil),     // 42: bobbin.events.AppTokenNotRenewed
+	(*events.Place)(nil),                  // 43: bobbin.events.Place
+	(*events.ContainerCompleted)(nil),     // 44: bobbin.events.ContainerCompleted
+	(*events.ContainerAllocated)(nil),     // 45: bobbin.events.ContainerAllocated
+	(*events.Localization)(nil),           // 46: bobbin.events.Localization
+	(*events.ContainerStopRequested)(nil), // 47: bobbin.events.ContainerStopRequested
+	(*events.ContainerResizeGranted)(nil), // 48: bobbin.events.ContainerResizeGranted
+	(*events.NodeRegistered)(nil),         // 49: bobbin.events.NodeRegistered
+	(*events.QueueSpec)(nil),              // 50: bobbin.events.QueueSpec
+	(*events.HostInvited)(nil),            // 51: bobbin.events.HostInvited
+	(*events.TokenDelegated)(nil),         // 52: bobbin.events.TokenDelegated
+	(*events.SignIn)(nil),                 // 53: bobbin.events.SignIn
+	(*events.AppTokenAdded)(nil),          // 54: bobbin.events.AppTokenAdded
 }
 var file_projections_snapshot_proto_depIdxs = []int32{
 	1,  // 0: bobbin.projections.SnapshotChunk.cluster:type_name -> bobbin.projections.StoredCluster
@@ -3809,77 +4011,79 @@ var file_projections_snapshot_proto_depIdxs = []int32{
 	8,  // 2: bobbin.projections.SnapshotChunk.registrations:type_name -> bobbin.projections.StoredRegistration
 	9,  // 3: bobbin.projections.SnapshotChunk.apps:type_name -> bobbin.projections.StoredApp
 	10, // 4: bobbin.projections.SnapshotChunk.succeeded_tags:type_name -> bobbin.projections.StoredSucceededTag
-	11, // 5: bobbin.projections.SnapshotChunk.node_logs:type_name -> bobbin.projections.StoredNodeLogs
-	12, // 6: bobbin.projections.SnapshotChunk.attempts:type_name -> bobbin.projections.StoredAttempt
-	13, // 7: bobbin.projections.SnapshotChunk.asks:type_name -> bobbin.projections.StoredAsk
-	14, // 8: bobbin.projections.SnapshotChunk.updates:type_name -> bobbin.projections.StoredContainerUpdate
-	15, // 9: bobbin.projections.SnapshotChunk.launcher_work:type_name -> bobbin.projections.StoredLauncherWork
-	16, // 10: bobbin.projections.SnapshotChunk.containers:type_name -> bobbin.projections.StoredContainer
-	17, // 11: bobbin.projections.SnapshotChunk.nodes:type_name -> bobbin.projections.StoredNode
-	18, // 12: bobbin.projections.SnapshotChunk.node_monitor:type_name -> bobbin.projections.StoredLiveness
-	18, // 13: bobbin.projections.SnapshotChunk.am_monitor:type_name -> bobbin.projections.StoredLiveness
-	19, // 14: bobbin.projections.SnapshotChunk.blacklists:type_name -> bobbin.projections.StoredBlacklisted
-	20, // 15: bobbin.projections.SnapshotChunk.queues:type_name -> bobbin.projections.StoredQueue
-	22, // 16: bobbin.projections.SnapshotChunk.usages:type_name -> bobbin.projections.StoredUsage
-	23, // 17: bobbin.projections.SnapshotChunk.needs:type_name -> bobbin.projections.StoredNeed
-	24, // 18: bobbin.projections.SnapshotChunk.partitions:type_name -> bobbin.projections.StoredPartition
-	25, // 19: bobbin.projections.SnapshotChunk.reservations:type_name -> bobbin.projections.StoredReservation
-	26, // 20: bobbin.projections.SnapshotChunk.list_entries:type_name -> bobbin.projections.StoredListEntry
-	27, // 21: bobbin.projections.SnapshotChunk.tokens:type_name -> bobbin.projections.StoredToken
-	28, // 22: bobbin.projections.SnapshotChunk.hosts:type_name -> bobbin.projections.StoredHost
-	29, // 23: bobbin.projections.SnapshotChunk.app_tokens:type_name -> bobbin.projections.StoredAppToken
-	3,  // 24: bobbin.projections.StoredCluster.now:type_name -> bobbin.projections.StoredTime
-	31, // 25: bobbin.projections.StoredCluster.settings:type_name -> bobbin.events.SettingsLoaded
-	4,  // 26: bobbin.projections.StoredCluster.restored:type_name -> bobbin.projections.StoredRestoration
-	5,  // 27: bobbin.projections.StoredCluster.members:type_name -> bobbin.projections.StoredMembers
-	32, // 28: bobbin.projections.StoredCluster.pruned:type_name -> bobbin.events.HistoryPruned
-	6,  // 29: bobbin.projections.StoredCluster.reports:type_name -> bobbin.projections.StoredReport
-	33, // 30: bobbin.projections.StoredCluster.mappings:type_name -> bobbin.events.QueueMapping
-	2,  // 31: bobbin.projections.StoredCluster.rotation:type_name -> bobbin.projections.StoredKeyRotation
-	34, // 32: bobbin.projections.StoredCluster.placement:type_name -> bobbin.events.Placement
-	35, // 33: bobbin.projections.StoredCluster.config:type_name -> bobbin.events.ConfigChanged
-	36, // 34: bobbin.projections.StoredMembers.replicas:type_name -> bobbin.events.ReplicaAdded
-	30, // 35: bobbin.projections.StoredMembers.admitted:type_name -> bobbin.projections.StoredMembers.AdmittedEntry
-	37, // 36: bobbin.projections.StoredApp.spec:type_name -> bobbin.events.AppSubmitted
-	38, // 37: bobbin.projections.StoredApp.launch:type_name -> bobbin.events.LaunchContext
-	39, // 38: bobbin.projections.StoredApp.task:type_name -> bobbin.events.Resource
-	39, // 39: bobbin.projections.StoredApp.used:type_name -> bobbin.events.Resource
-	40, // 40: bobbin.projections.StoredApp.token_warnings:type_name -> bobbin.events.AppTokenNotRenewed
-	16, // 41: bobbin.projections.StoredAttempt.am:type_name -> bobbin.projections.StoredContainer
-	39, // 42: bobbin.projections.StoredAsk.resource:type_name -> bobbin.events.Resource
-	41, // 43: bobbin.projections.StoredAsk.hosts:type_name -> bobbin.events.Place
-	41, // 44: bobbin.projections.StoredAsk.racks:type_name -> bobbin.events.Place
-	16, // 45: bobbin.projections.StoredContainerUpdate.container:type_name -> bobbin.projections.StoredContainer
-	42, // 46: bobbin.projections.StoredContainerUpdate.completed:type_name -> bobbin.events.ContainerCompleted
-	16, // 47: bobbin.projections.StoredLauncherWork.am:type_name -> bobbin.projections.StoredContainer
-	43, // 48: bobbin.projections.StoredContainer.container_allocated:type_name -> bobbin.events.ContainerAllocated
-	44, // 49: bobbin.projections.StoredContainer.localization:type_name -> bobbin.events.Localization
-	45, // 50: bobbin.projections.StoredContainer.stop:type_name -> bobbin.events.ContainerStopRequested
-	42, // 51: bobbin.projections.StoredContainer.exit:type_name -> bobbin.events.ContainerCompleted
-	39, // 52: bobbin.projections.StoredContainer.wanted:type_name -> bobbin.events.Resource
-	46, // 53: bobbin.projections.StoredContainer.resize:type_name -> bobbin.events.ContainerResizeGranted
-	47, // 54: bobbin.projections.StoredNode.declared:type_name -> bobbin.events.NodeRegistered
-	39, // 55: bobbin.projections.StoredNode.capacity:type_name -> bobbin.events.Resource
-	39, // 56: bobbin.projections.StoredNode.used:type_name -> bobbin.events.Resource
-	39, // 57: bobbin.projections.StoredNode.am_used:type_name -> bobbin.events.Resource
-	3,  // 58: bobbin.projections.StoredLiveness.heard:type_name -> bobbin.projections.StoredTime
-	48, // 59: bobbin.projections.StoredQueue.spec:type_name -> bobbin.events.QueueSpec
-	21, // 60: bobbin.projections.StoredQueue.creation:type_name -> bobbin.projections.StoredCreation
-	39, // 61: bobbin.projections.StoredUsage.used:type_name -> bobbin.events.Resource
-	39, // 62: bobbin.projections.StoredUsage.am_used:type_name -> bobbin.events.Resource
-	39, // 63: bobbin.projections.StoredNeed.size:type_name -> bobbin.events.Resource
-	39, // 64: bobbin.projections.StoredPartition.capacity:type_name -> bobbin.events.Resource
-	13, // 65: bobbin.projections.StoredReservation.ask:type_name -> bobbin.projections.StoredAsk
-	49, // 66: bobbin.projections.StoredToken.invitation:type_name -> bobbin.events.HostInvited
-	50, // 67: bobbin.projections.StoredToken.delegation:type_name -> bobbin.events.TokenDelegated
-	51, // 68: bobbin.projections.StoredToken.sign_in:type_name -> bobbin.events.SignIn
-	52, // 69: bobbin.projections.StoredAppToken.spec:type_name -> bobbin.events.AppTokenAdded
-	38, // 70: bobbin.projections.StoredAppToken.secret:type_name -> bobbin.events.LaunchContext
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	13, // 5: bobbin.projections.SnapshotChunk.node_logs:type_name -> bobbin.projections.StoredNodeLogs
+	14, // 6: bobbin.projections.SnapshotChunk.attempts:type_name -> bobbin.projections.StoredAttempt
+	15, // 7: bobbin.projections.SnapshotChunk.asks:type_name -> bobbin.projections.StoredAsk
+	16, // 8: bobbin.projections.SnapshotChunk.updates:type_name -> bobbin.projections.StoredContainerUpdate
+	17, // 9: bobbin.projections.SnapshotChunk.launcher_work:type_name -> bobbin.projections.StoredLauncherWork
+	18, // 10: bobbin.projections.SnapshotChunk.containers:type_name -> bobbin.projections.StoredContainer
+	19, // 11: bobbin.projections.SnapshotChunk.nodes:type_name -> bobbin.projections.StoredNode
+	20, // 12: bobbin.projections.SnapshotChunk.node_monitor:type_name -> bobbin.projections.StoredLiveness
+	20, // 13: bobbin.projections.SnapshotChunk.am_monitor:type_name -> bobbin.projections.StoredLiveness
+	21, // 14: bobbin.projections.SnapshotChunk.blacklists:type_name -> bobbin.projections.StoredBlacklisted
+	22, // 15: bobbin.projections.SnapshotChunk.queues:type_name -> bobbin.projections.StoredQueue
+	24, // 16: bobbin.projections.SnapshotChunk.usages:type_name -> bobbin.projections.StoredUsage
+	25, // 17: bobbin.projections.SnapshotChunk.needs:type_name -> bobbin.projections.StoredNeed
+	26, // 18: bobbin.projections.SnapshotChunk.partitions:type_name -> bobbin.projections.StoredPartition
+	27, // 19: bobbin.projections.SnapshotChunk.reservations:type_name -> bobbin.projections.StoredReservation
+	28, // 20: bobbin.projections.SnapshotChunk.list_entries:type_name -> bobbin.projections.StoredListEntry
+	29, // 21: bobbin.projections.SnapshotChunk.tokens:type_name -> bobbin.projections.StoredToken
+	30, // 22: bobbin.projections.SnapshotChunk.hosts:type_name -> bobbin.projections.StoredHost
+	31, // 23: bobbin.projections.SnapshotChunk.app_tokens:type_name -> bobbin.projections.StoredAppToken
+	11, // 24: bobbin.projections.SnapshotChunk.failed_tags:type_name -> bobbin.projections.StoredFailedTag
+	12, // 25: bobbin.projections.SnapshotChunk.dependencies:type_name -> bobbin.projections.StoredDependency
+	3,  // 26: bobbin.projections.StoredCluster.now:type_name -> bobbin.projections.StoredTime
+	33, // 27: bobbin.projections.StoredCluster.settings:type_name -> bobbin.events.SettingsLoaded
+	4,  // 28: bobbin.projections.StoredCluster.restored:type_name -> bobbin.projections.StoredRestoration
+	5,  // 29: bobbin.projections.StoredCluster.members:type_name -> bobbin.projections.StoredMembers
+	34, // 30: bobbin.projections.StoredCluster.pruned:type_name -> bobbin.events.HistoryPruned
+	6,  // 31: bobbin.projections.StoredCluster.reports:type_name -> bobbin.projections.StoredReport
+	35, // 32: bobbin.projections.StoredCluster.mappings:type_name -> bobbin.events.QueueMapping
+	2,  // 33: bobbin.projections.StoredCluster.rotation:type_name -> bobbin.projections.StoredKeyRotation
+	36, // 34: bobbin.projections.StoredCluster.placement:type_name -> bobbin.events.Placement
+	37, // 35: bobbin.projections.StoredCluster.config:type_name -> bobbin.events.ConfigChanged
+	38, // 36: bobbin.projections.StoredMembers.replicas:type_name -> bobbin.events.ReplicaAdded
+	32, // 37: bobbin.projections.StoredMembers.admitted:type_name -> bobbin.projections.StoredMembers.AdmittedEntry
+	39, // 38: bobbin.projections.StoredApp.spec:type_name -> bobbin.events.AppSubmitted
+	40, // 39: bobbin.projections.StoredApp.launch:type_name -> bobbin.events.LaunchContext
+	41, // 40: bobbin.projections.StoredApp.task:type_name -> bobbin.events.Resource
+	41, // 41: bobbin.projections.StoredApp.used:type_name -> bobbin.events.Resource
+	42, // 42: bobbin.projections.StoredApp.token_warnings:type_name -> bobbin.events.AppTokenNotRenewed
+	18, // 43: bobbin.projections.StoredAttempt.am:type_name -> bobbin.projections.StoredContainer
+	41, // 44: bobbin.projections.StoredAsk.resource:type_name -> bobbin.events.Resource
+	43, // 45: bobbin.projections.StoredAsk.hosts:type_name -> bobbin.events.Place
+	43, // 46: bobbin.projections.StoredAsk.racks:type_name -> bobbin.events.Place
+	18, // 47: bobbin.projections.StoredContainerUpdate.container:type_name -> bobbin.projections.StoredContainer
+	44, // 48: bobbin.projections.StoredContainerUpdate.completed:type_name -> bobbin.events.ContainerCompleted
+	18, // 49: bobbin.projections.StoredLauncherWork.am:type_name -> bobbin.projections.StoredContainer
+	45, // 50: bobbin.projections.StoredContainer.container_allocated:type_name -> bobbin.events.ContainerAllocated
+	46, // 51: bobbin.projections.StoredContainer.localization:type_name -> bobbin.events.Localization
+	47, // 52: bobbin.projections.StoredContainer.stop:type_name -> bobbin.events.ContainerStopRequested
+	44, // 53: bobbin.projections.StoredContainer.exit:type_name -> bobbin.events.ContainerCompleted
+	41, // 54: bobbin.projections.StoredContainer.wanted:type_name -> bobbin.events.Resource
+	48, // 55: bobbin.projections.StoredContainer.resize:type_name -> bobbin.events.ContainerResizeGranted
+	49, // 56: bobbin.projections.StoredNode.declared:type_name -> bobbin.events.NodeRegistered
+	41, // 57: bobbin.projections.StoredNode.capacity:type_name -> bobbin.events.Resource
+	41, // 58: bobbin.projections.StoredNode.used:type_name -> bobbin.events.Resource
+	41, // 59: bobbin.projections.StoredNode.am_used:type_name -> bobbin.events.Resource
+	3,  // 60: bobbin.projections.StoredLiveness.heard:type_name -> bobbin.projections.StoredTime
+	50, // 61: bobbin.projections.StoredQueue.spec:type_name -> bobbin.events.QueueSpec
+	23, // 62: bobbin.projections.StoredQueue.creation:type_name -> bobbin.projections.StoredCreation
+	41, // 63: bobbin.projections.StoredUsage.used:type_name -> bobbin.events.Resource
+	41, // 64: bobbin.projections.StoredUsage.am_used:type_name -> bobbin.events.Resource
+	41, // 65: bobbin.projections.StoredNeed.size:type_name -> bobbin.events.Resource
+	41, // 66: bobbin.projections.StoredPartition.capacity:type_name -> bobbin.events.Resource
+	15, // 67: bobbin.projections.StoredReservation.ask:type_name -> bobbin.projections.StoredAsk
+	51, // 68: bobbin.projections.StoredToken.invitation:type_name -> bobbin.events.HostInvited
+	52, // 69: bobbin.projections.StoredToken.delegation:type_name -> bobbin.events.TokenDelegated
+	53, // 70: bobbin.projections.StoredToken.sign_in:type_name -> bobbin.events.SignIn
+	54, // 71: bobbin.projections.StoredAppToken.spec:type_name -> bobbin.events.AppTokenAdded
+	40, // 72: bobbin.projections.StoredAppToken.secret:type_name -> bobbin.events.LaunchContext
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_projections_snapshot_proto_init() }
@@ -3887,14 +4091,14 @@ func file_projections_snapshot_proto_init() {
 	if File_projections_snapshot_proto != nil {
 		return
 	}
-	file_projections_snapshot_proto_msgTypes[26].OneofWrappers = []any{}
+	file_projections_snapshot_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_projections_snapshot_proto_rawDesc), len(file_projections_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

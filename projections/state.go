@@ -37,6 +37,8 @@ type State struct {
 	tokens        memdb.Table[Token]
 	hosts         memdb.Table[Host]
 	appTokens     memdb.Table[AppToken]
+	failedTags    memdb.Table[FailedTag]
+	dependencies  memdb.Table[Dependency]
 }
 
 // Cluster is the part of the state that is not in a table.
@@ -107,6 +109,8 @@ func New() *State {
 		tokens:        memdb.NewTable(tokenIndexes...),
 		hosts:         memdb.NewTable(hostIndexes...),
 		appTokens:     memdb.NewTable(appTokenIndexes...),
+		failedTags:    memdb.NewTable(failedTagIndexes...),
+		dependencies:  memdb.NewTable(dependencyIndexes...),
 	}
 }
 
@@ -124,6 +128,7 @@ func (s *State) tables() []anyTable {
 		&s.issuedIDs, &s.registrations, &s.apps, &s.succeededTags, &s.nodeLogs, &s.attempts, &s.asks, &s.updates,
 		&s.launcherWork, &s.containers, &s.nodes, &s.nodeMonitor, &s.amMonitor, &s.blacklists, &s.queues, &s.usages,
 		&s.needs, &s.partitions, &s.reservations, &s.listEntries, &s.tokens, &s.hosts, &s.appTokens,
+		&s.failedTags, &s.dependencies,
 	}
 }
 

@@ -81,6 +81,8 @@ type RegisterApplicationMasterRequest struct {
 	AfterTag string `protobuf:"bytes,4,opt,name=after_tag,json=afterTag,proto3" json:"after_tag,omitempty"`
 	// Likewise for kept: the last container of the page before.
 	AfterContainer string `protobuf:"bytes,5,opt,name=after_container,json=afterContainer,proto3" json:"after_container,omitempty"`
+	// Likewise for failed_tags.
+	AfterFailedTag string `protobuf:"bytes,300,opt,name=after_failed_tag,json=afterFailedTag,proto3" json:"after_failed_tag,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -150,6 +152,13 @@ func (x *RegisterApplicationMasterRequest) GetAfterContainer() string {
 	return ""
 }
 
+func (x *RegisterApplicationMasterRequest) GetAfterFailedTag() string {
+	if x != nil {
+		return x.AfterFailedTag
+	}
+	return ""
+}
+
 type RegisterApplicationMasterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A named resource that it lacks is not limited.
@@ -159,8 +168,13 @@ type RegisterApplicationMasterResponse struct {
 	SucceededTags []string `protobuf:"bytes,3,rep,name=succeeded_tags,json=succeededTags,proto3" json:"succeeded_tags,omitempty"`
 	MoreTags      bool     `protobuf:"varint,4,opt,name=more_tags,json=moreTags,proto3" json:"more_tags,omitempty"`
 	// The running containers of earlier attempts, if the application keeps them. Their completions come as news.
-	Kept          []*Grant `protobuf:"bytes,5,rep,name=kept,proto3" json:"kept,omitempty"`
-	MoreKept      bool     `protobuf:"varint,6,opt,name=more_kept,json=moreKept,proto3" json:"more_kept,omitempty"`
+	Kept     []*Grant `protobuf:"bytes,5,rep,name=kept,proto3" json:"kept,omitempty"`
+	MoreKept bool     `protobuf:"varint,6,opt,name=more_kept,json=moreKept,proto3" json:"more_kept,omitempty"`
+	// For an array: the tasks that have failed under earlier attempts, and not succeeded since.
+	FailedTags     []*FailedTag `protobuf:"bytes,300,rep,name=failed_tags,json=failedTags,proto3" json:"failed_tags,omitempty"`
+	MoreFailedTags bool         `protobuf:"varint,301,opt,name=more_failed_tags,json=moreFailedTags,proto3" json:"more_failed_tags,omitempty"`
+	// The cluster counts the application's tasks, as its submission asked.
+	Array         bool `protobuf:"varint,302,opt,name=array,proto3" json:"array,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -233,6 +247,27 @@ func (x *RegisterApplicationMasterResponse) GetKept() []*Grant {
 func (x *RegisterApplicationMasterResponse) GetMoreKept() bool {
 	if x != nil {
 		return x.MoreKept
+	}
+	return false
+}
+
+func (x *RegisterApplicationMasterResponse) GetFailedTags() []*FailedTag {
+	if x != nil {
+		return x.FailedTags
+	}
+	return nil
+}
+
+func (x *RegisterApplicationMasterResponse) GetMoreFailedTags() bool {
+	if x != nil {
+		return x.MoreFailedTags
+	}
+	return false
+}
+
+func (x *RegisterApplicationMasterResponse) GetArray() bool {
+	if x != nil {
+		return x.Array
 	}
 	return false
 }
@@ -897,8 +932,10 @@ type FinishApplicationMasterRequest struct {
 	TrackingUrl string                 `protobuf:"bytes,3,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	// The container whose failure is the cause of the final status, if there is one.
 	FailedContainer string `protobuf:"bytes,4,opt,name=failed_container,json=failedContainer,proto3" json:"failed_container,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For an array: tasks to list as failed, besides those whose containers have used up their retries.
+	FailedIndexes string `protobuf:"bytes,300,opt,name=failed_indexes,json=failedIndexes,proto3" json:"failed_indexes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishApplicationMasterRequest) Reset() {
@@ -959,24 +996,36 @@ func (x *FinishApplicationMasterRequest) GetFailedContainer() string {
 	return ""
 }
 
+func (x *FinishApplicationMasterRequest) GetFailedIndexes() string {
+	if x != nil {
+		return x.FailedIndexes
+	}
+	return ""
+}
+
 var File_protocol_application_master_proto protoreflect.FileDescriptor
 
 const file_protocol_application_master_proto_rawDesc = "" +
 	"\n" +
-	"!protocol/application_master.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x15protocol/client.proto\"\xb3\x01\n" +
+	"!protocol/application_master.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14protocol/array.proto\x1a\x15protocol/client.proto\"\xde\x01\n" +
 	" RegisterApplicationMasterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12!\n" +
 	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\x12\x1b\n" +
 	"\tafter_tag\x18\x04 \x01(\tR\bafterTag\x12'\n" +
-	"\x0fafter_container\x18\x05 \x01(\tR\x0eafterContainer\"\x8e\x02\n" +
+	"\x0fafter_container\x18\x05 \x01(\tR\x0eafterContainer\x12)\n" +
+	"\x10after_failed_tag\x18\xac\x02 \x01(\tR\x0eafterFailedTag\"\x8e\x03\n" +
 	"!RegisterApplicationMasterResponse\x12F\n" +
 	"\x12maximum_allocation\x18\x01 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12%\n" +
 	"\x0esucceeded_tags\x18\x03 \x03(\tR\rsucceededTags\x12\x1b\n" +
 	"\tmore_tags\x18\x04 \x01(\bR\bmoreTags\x12*\n" +
 	"\x04kept\x18\x05 \x03(\v2\x16.bobbin.protocol.GrantR\x04kept\x12\x1b\n" +
-	"\tmore_kept\x18\x06 \x01(\bR\bmoreKept\"\xbe\x03\n" +
+	"\tmore_kept\x18\x06 \x01(\bR\bmoreKept\x12<\n" +
+	"\vfailed_tags\x18\xac\x02 \x03(\v2\x1a.bobbin.protocol.FailedTagR\n" +
+	"failedTags\x12)\n" +
+	"\x10more_failed_tags\x18\xad\x02 \x01(\bR\x0emoreFailedTags\x12\x15\n" +
+	"\x05array\x18\xae\x02 \x01(\bR\x05array\"\xbe\x03\n" +
 	"\x0fAllocateRequest\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12&\n" +
@@ -1040,12 +1089,13 @@ const file_protocol_application_master_proto_rawDesc = "" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1f\n" +
 	"\vexit_status\x18\x02 \x01(\x05R\n" +
 	"exitStatus\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xb3\x01\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xdb\x01\n" +
 	"\x1eFinishApplicationMasterRequest\x12!\n" +
 	"\ffinal_status\x18\x01 \x01(\tR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12!\n" +
 	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\x12)\n" +
-	"\x10failed_container\x18\x04 \x01(\tR\x0ffailedContainerB&Z$github.com/bobbin-rm/bobbin/protocolb\x06proto3"
+	"\x10failed_container\x18\x04 \x01(\tR\x0ffailedContainer\x12&\n" +
+	"\x0efailed_indexes\x18\xac\x02 \x01(\tR\rfailedIndexesB&Z$github.com/bobbin-rm/bobbin/protocolb\x06proto3"
 
 var (
 	file_protocol_application_master_proto_rawDescOnce sync.Once
@@ -1074,29 +1124,31 @@ var file_protocol_application_master_proto_goTypes = []any{
 	(*Completion)(nil),                        // 9: bobbin.protocol.Completion
 	(*FinishApplicationMasterRequest)(nil),    // 10: bobbin.protocol.FinishApplicationMasterRequest
 	(*events.Resource)(nil),                   // 11: bobbin.events.Resource
-	(*events.Ask)(nil),                        // 12: bobbin.events.Ask
-	(*NodeReport)(nil),                        // 13: bobbin.protocol.NodeReport
+	(*FailedTag)(nil),                         // 12: bobbin.protocol.FailedTag
+	(*events.Ask)(nil),                        // 13: bobbin.events.Ask
+	(*NodeReport)(nil),                        // 14: bobbin.protocol.NodeReport
 }
 var file_protocol_application_master_proto_depIdxs = []int32{
 	11, // 0: bobbin.protocol.RegisterApplicationMasterResponse.maximum_allocation:type_name -> bobbin.events.Resource
 	8,  // 1: bobbin.protocol.RegisterApplicationMasterResponse.kept:type_name -> bobbin.protocol.Grant
-	12, // 2: bobbin.protocol.AllocateRequest.asks:type_name -> bobbin.events.Ask
-	4,  // 3: bobbin.protocol.AllocateRequest.resizes:type_name -> bobbin.protocol.ResizeRequest
-	11, // 4: bobbin.protocol.ResizeRequest.resource:type_name -> bobbin.events.Resource
-	0,  // 5: bobbin.protocol.ResizeRequest.direction:type_name -> bobbin.protocol.ResizeRequest.Direction
-	8,  // 6: bobbin.protocol.AllocateResponse.granted:type_name -> bobbin.protocol.Grant
-	9,  // 7: bobbin.protocol.AllocateResponse.completed:type_name -> bobbin.protocol.Completion
-	13, // 8: bobbin.protocol.AllocateResponse.updated_nodes:type_name -> bobbin.protocol.NodeReport
-	11, // 9: bobbin.protocol.AllocateResponse.headroom:type_name -> bobbin.events.Resource
-	7,  // 10: bobbin.protocol.AllocateResponse.preemptions:type_name -> bobbin.protocol.PreemptionNotice
-	8,  // 11: bobbin.protocol.AllocateResponse.resized:type_name -> bobbin.protocol.Grant
-	5,  // 12: bobbin.protocol.AllocateResponse.resize_errors:type_name -> bobbin.protocol.ResizeError
-	11, // 13: bobbin.protocol.Grant.resource:type_name -> bobbin.events.Resource
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 2: bobbin.protocol.RegisterApplicationMasterResponse.failed_tags:type_name -> bobbin.protocol.FailedTag
+	13, // 3: bobbin.protocol.AllocateRequest.asks:type_name -> bobbin.events.Ask
+	4,  // 4: bobbin.protocol.AllocateRequest.resizes:type_name -> bobbin.protocol.ResizeRequest
+	11, // 5: bobbin.protocol.ResizeRequest.resource:type_name -> bobbin.events.Resource
+	0,  // 6: bobbin.protocol.ResizeRequest.direction:type_name -> bobbin.protocol.ResizeRequest.Direction
+	8,  // 7: bobbin.protocol.AllocateResponse.granted:type_name -> bobbin.protocol.Grant
+	9,  // 8: bobbin.protocol.AllocateResponse.completed:type_name -> bobbin.protocol.Completion
+	14, // 9: bobbin.protocol.AllocateResponse.updated_nodes:type_name -> bobbin.protocol.NodeReport
+	11, // 10: bobbin.protocol.AllocateResponse.headroom:type_name -> bobbin.events.Resource
+	7,  // 11: bobbin.protocol.AllocateResponse.preemptions:type_name -> bobbin.protocol.PreemptionNotice
+	8,  // 12: bobbin.protocol.AllocateResponse.resized:type_name -> bobbin.protocol.Grant
+	5,  // 13: bobbin.protocol.AllocateResponse.resize_errors:type_name -> bobbin.protocol.ResizeError
+	11, // 14: bobbin.protocol.Grant.resource:type_name -> bobbin.events.Resource
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_protocol_application_master_proto_init() }
@@ -1104,6 +1156,7 @@ func file_protocol_application_master_proto_init() {
 	if File_protocol_application_master_proto != nil {
 		return
 	}
+	file_protocol_array_proto_init()
 	file_protocol_client_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -111,7 +111,11 @@ type SubmitAppRequest struct {
 	// The label of the nodes for its ApplicationMaster alone. Empty takes label.
 	MasterLabel string `protobuf:"bytes,20,opt,name=master_label,json=masterLabel,proto3" json:"master_label,omitempty"`
 	// The Hadoop tokens of master are not cancelled at the end: YARN's cancelTokensWhenComplete=false.
-	KeepTokens    bool `protobuf:"varint,21,opt,name=keep_tokens,json=keepTokens,proto3" json:"keep_tokens,omitempty"`
+	KeepTokens bool `protobuf:"varint,21,opt,name=keep_tokens,json=keepTokens,proto3" json:"keep_tokens,omitempty"`
+	// Optional: its numbered tasks, which the cluster then counts by state. It works out array.tasks itself.
+	Array *events.Array `protobuf:"bytes,300,opt,name=array,proto3" json:"array,omitempty"`
+	// It starts once all these applications have succeeded, and fails if one does not. The sender must be allowed to view them.
+	After         []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,6 +295,20 @@ func (x *SubmitAppRequest) GetKeepTokens() bool {
 		return x.KeepTokens
 	}
 	return false
+}
+
+func (x *SubmitAppRequest) GetArray() *events.Array {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *SubmitAppRequest) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
 }
 
 type SubmitAppResponse struct {
@@ -956,8 +974,18 @@ type AppReport struct {
 	LifetimeMs      int64 `protobuf:"varint,42,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
 	ExpiryTime      int64 `protobuf:"varint,43,opt,name=expiry_time,json=expiryTime,proto3" json:"expiry_time,omitempty"`
 	RemainingTimeMs int64 `protobuf:"varint,44,opt,name=remaining_time_ms,json=remainingTimeMs,proto3" json:"remaining_time_ms,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A job's command, or else that of the ApplicationMaster. A long one is cut, and ends in "...".
+	Command []string `protobuf:"bytes,300,rep,name=command,proto3" json:"command,omitempty"`
+	// Set for an array.
+	Tasks *TasksReport `protobuf:"bytes,301,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// The applications that must succeed before it starts, and those of them for which it still waits.
+	After      []string `protobuf:"bytes,302,rep,name=after,proto3" json:"after,omitempty"`
+	WaitingFor []string `protobuf:"bytes,303,rep,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
+	// Who else may view it, and who may change it, as YARN ACLs.
+	ViewAcl       string `protobuf:"bytes,304,opt,name=view_acl,json=viewAcl,proto3" json:"view_acl,omitempty"`
+	ModifyAcl     string `protobuf:"bytes,305,opt,name=modify_acl,json=modifyAcl,proto3" json:"modify_acl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AppReport) Reset() {
@@ -1268,6 +1296,48 @@ func (x *AppReport) GetRemainingTimeMs() int64 {
 		return x.RemainingTimeMs
 	}
 	return 0
+}
+
+func (x *AppReport) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *AppReport) GetTasks() *TasksReport {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *AppReport) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *AppReport) GetWaitingFor() []string {
+	if x != nil {
+		return x.WaitingFor
+	}
+	return nil
+}
+
+func (x *AppReport) GetViewAcl() string {
+	if x != nil {
+		return x.ViewAcl
+	}
+	return ""
+}
+
+func (x *AppReport) GetModifyAcl() string {
+	if x != nil {
+		return x.ModifyAcl
+	}
+	return ""
 }
 
 type AttemptReport struct {
@@ -3178,10 +3248,10 @@ var File_protocol_client_proto protoreflect.FileDescriptor
 
 const file_protocol_client_proto_rawDesc = "" +
 	"\n" +
-	"\x15protocol/client.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x16protocol/history.proto\"j\n" +
+	"\x15protocol/client.proto\x12\x0fbobbin.protocol\x1a\x12events/array.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14protocol/array.proto\x1a\x16protocol/history.proto\"j\n" +
 	"\x0eNewAppResponse\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12F\n" +
-	"\x12maximum_allocation\x18\x02 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\"\x86\x06\n" +
+	"\x12maximum_allocation\x18\x02 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\"\xca\x06\n" +
 	"\x10SubmitAppRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -3207,7 +3277,9 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x04task\x18\x13 \x01(\v2\x1c.bobbin.events.LaunchContextR\x04task\x12!\n" +
 	"\fmaster_label\x18\x14 \x01(\tR\vmasterLabel\x12\x1f\n" +
 	"\vkeep_tokens\x18\x15 \x01(\bR\n" +
-	"keepTokensB\v\n" +
+	"keepTokens\x12+\n" +
+	"\x05array\x18\xac\x02 \x01(\v2\x14.bobbin.events.ArrayR\x05array\x12\x15\n" +
+	"\x05after\x18\xad\x02 \x03(\tR\x05afterB\v\n" +
 	"\t_priority\"@\n" +
 	"\x11SubmitAppResponse\x12+\n" +
 	"\x11master_credential\x18\x01 \x01(\tR\x10masterCredential\"U\n" +
@@ -3258,7 +3330,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x04apps\x18\x01 \x03(\v2\x1a.bobbin.protocol.AppReportR\x04apps\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\tR\x06notice\"\xbb\f\n" +
+	"\x06notice\x18\x04 \x01(\tR\x06notice\"\x80\x0e\n" +
 	"\tAppReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3305,7 +3377,15 @@ const file_protocol_client_proto_rawDesc = "" +
 	"lifetimeMs\x12\x1f\n" +
 	"\vexpiry_time\x18+ \x01(\x03R\n" +
 	"expiryTime\x12*\n" +
-	"\x11remaining_time_ms\x18, \x01(\x03R\x0fremainingTimeMs\"\xc2\x02\n" +
+	"\x11remaining_time_ms\x18, \x01(\x03R\x0fremainingTimeMs\x12\x19\n" +
+	"\acommand\x18\xac\x02 \x03(\tR\acommand\x123\n" +
+	"\x05tasks\x18\xad\x02 \x01(\v2\x1c.bobbin.protocol.TasksReportR\x05tasks\x12\x15\n" +
+	"\x05after\x18\xae\x02 \x03(\tR\x05after\x12 \n" +
+	"\vwaiting_for\x18\xaf\x02 \x03(\tR\n" +
+	"waitingFor\x12\x1a\n" +
+	"\bview_acl\x18\xb0\x02 \x01(\tR\aviewAcl\x12\x1e\n" +
+	"\n" +
+	"modify_acl\x18\xb1\x02 \x01(\tR\tmodifyAcl\"\xc2\x02\n" +
 	"\rAttemptReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12$\n" +
 	"\x0eapp_attempt_id\x18\x02 \x01(\tR\fappAttemptId\x12*\n" +
@@ -3552,8 +3632,10 @@ var file_protocol_client_proto_goTypes = []any{
 	nil,                            // 28: bobbin.protocol.QueueResources.NamedEntry
 	(*events.Resource)(nil),        // 29: bobbin.events.Resource
 	(*events.LaunchContext)(nil),   // 30: bobbin.events.LaunchContext
-	(*Moment)(nil),                 // 31: bobbin.protocol.Moment
-	(*events.Localization)(nil),    // 32: bobbin.events.Localization
+	(*events.Array)(nil),           // 31: bobbin.events.Array
+	(*Moment)(nil),                 // 32: bobbin.protocol.Moment
+	(*events.Localization)(nil),    // 33: bobbin.events.Localization
+	(*TasksReport)(nil),            // 34: bobbin.protocol.TasksReport
 }
 var file_protocol_client_proto_depIdxs = []int32{
 	29, // 0: bobbin.protocol.NewAppResponse.maximum_allocation:type_name -> bobbin.events.Resource
@@ -3561,34 +3643,36 @@ var file_protocol_client_proto_depIdxs = []int32{
 	30, // 2: bobbin.protocol.SubmitAppRequest.master:type_name -> bobbin.events.LaunchContext
 	29, // 3: bobbin.protocol.SubmitAppRequest.task_resource:type_name -> bobbin.events.Resource
 	30, // 4: bobbin.protocol.SubmitAppRequest.task:type_name -> bobbin.events.LaunchContext
-	31, // 5: bobbin.protocol.GetAppRequest.at:type_name -> bobbin.protocol.Moment
-	31, // 6: bobbin.protocol.ListAppsRequest.at:type_name -> bobbin.protocol.Moment
-	10, // 7: bobbin.protocol.ListAppsResponse.apps:type_name -> bobbin.protocol.AppReport
-	11, // 8: bobbin.protocol.AppReport.attempts:type_name -> bobbin.protocol.AttemptReport
-	32, // 9: bobbin.protocol.AppReport.localizing:type_name -> bobbin.events.Localization
-	31, // 10: bobbin.protocol.ListContainersRequest.at:type_name -> bobbin.protocol.Moment
-	16, // 11: bobbin.protocol.ListContainersResponse.containers:type_name -> bobbin.protocol.ContainerReport
-	32, // 12: bobbin.protocol.ContainerReport.localization:type_name -> bobbin.events.Localization
-	31, // 13: bobbin.protocol.GetNodeRequest.at:type_name -> bobbin.protocol.Moment
-	31, // 14: bobbin.protocol.ListNodesRequest.at:type_name -> bobbin.protocol.Moment
-	20, // 15: bobbin.protocol.ListNodesResponse.nodes:type_name -> bobbin.protocol.NodeReport
-	29, // 16: bobbin.protocol.NodeReport.total_resource:type_name -> bobbin.events.Resource
-	29, // 17: bobbin.protocol.NodeReport.used_resource:type_name -> bobbin.events.Resource
-	23, // 18: bobbin.protocol.ListQueuesResponse.queues:type_name -> bobbin.protocol.QueueReport
-	31, // 19: bobbin.protocol.ListQueuesRequest.at:type_name -> bobbin.protocol.Moment
-	24, // 20: bobbin.protocol.QueueReport.resources_used:type_name -> bobbin.protocol.QueueResources
-	24, // 21: bobbin.protocol.QueueReport.resources_guaranteed:type_name -> bobbin.protocol.QueueResources
-	24, // 22: bobbin.protocol.QueueReport.resources_max:type_name -> bobbin.protocol.QueueResources
-	24, // 23: bobbin.protocol.QueueReport.resources_pending:type_name -> bobbin.protocol.QueueResources
-	24, // 24: bobbin.protocol.QueueReport.resources_reserved:type_name -> bobbin.protocol.QueueResources
-	24, // 25: bobbin.protocol.QueueReport.used_am_resource:type_name -> bobbin.protocol.QueueResources
-	28, // 26: bobbin.protocol.QueueResources.named:type_name -> bobbin.protocol.QueueResources.NamedEntry
-	26, // 27: bobbin.protocol.ReplicaStatus.members:type_name -> bobbin.protocol.Member
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	31, // 5: bobbin.protocol.SubmitAppRequest.array:type_name -> bobbin.events.Array
+	32, // 6: bobbin.protocol.GetAppRequest.at:type_name -> bobbin.protocol.Moment
+	32, // 7: bobbin.protocol.ListAppsRequest.at:type_name -> bobbin.protocol.Moment
+	10, // 8: bobbin.protocol.ListAppsResponse.apps:type_name -> bobbin.protocol.AppReport
+	11, // 9: bobbin.protocol.AppReport.attempts:type_name -> bobbin.protocol.AttemptReport
+	33, // 10: bobbin.protocol.AppReport.localizing:type_name -> bobbin.events.Localization
+	34, // 11: bobbin.protocol.AppReport.tasks:type_name -> bobbin.protocol.TasksReport
+	32, // 12: bobbin.protocol.ListContainersRequest.at:type_name -> bobbin.protocol.Moment
+	16, // 13: bobbin.protocol.ListContainersResponse.containers:type_name -> bobbin.protocol.ContainerReport
+	33, // 14: bobbin.protocol.ContainerReport.localization:type_name -> bobbin.events.Localization
+	32, // 15: bobbin.protocol.GetNodeRequest.at:type_name -> bobbin.protocol.Moment
+	32, // 16: bobbin.protocol.ListNodesRequest.at:type_name -> bobbin.protocol.Moment
+	20, // 17: bobbin.protocol.ListNodesResponse.nodes:type_name -> bobbin.protocol.NodeReport
+	29, // 18: bobbin.protocol.NodeReport.total_resource:type_name -> bobbin.events.Resource
+	29, // 19: bobbin.protocol.NodeReport.used_resource:type_name -> bobbin.events.Resource
+	23, // 20: bobbin.protocol.ListQueuesResponse.queues:type_name -> bobbin.protocol.QueueReport
+	32, // 21: bobbin.protocol.ListQueuesRequest.at:type_name -> bobbin.protocol.Moment
+	24, // 22: bobbin.protocol.QueueReport.resources_used:type_name -> bobbin.protocol.QueueResources
+	24, // 23: bobbin.protocol.QueueReport.resources_guaranteed:type_name -> bobbin.protocol.QueueResources
+	24, // 24: bobbin.protocol.QueueReport.resources_max:type_name -> bobbin.protocol.QueueResources
+	24, // 25: bobbin.protocol.QueueReport.resources_pending:type_name -> bobbin.protocol.QueueResources
+	24, // 26: bobbin.protocol.QueueReport.resources_reserved:type_name -> bobbin.protocol.QueueResources
+	24, // 27: bobbin.protocol.QueueReport.used_am_resource:type_name -> bobbin.protocol.QueueResources
+	28, // 28: bobbin.protocol.QueueResources.named:type_name -> bobbin.protocol.QueueResources.NamedEntry
+	26, // 29: bobbin.protocol.ReplicaStatus.members:type_name -> bobbin.protocol.Member
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_protocol_client_proto_init() }
@@ -3596,6 +3680,7 @@ func file_protocol_client_proto_init() {
 	if File_protocol_client_proto != nil {
 		return
 	}
+	file_protocol_array_proto_init()
 	file_protocol_history_proto_init()
 	file_protocol_client_proto_msgTypes[1].OneofWrappers = []any{}
 	file_protocol_client_proto_msgTypes[5].OneofWrappers = []any{}

@@ -28,6 +28,8 @@ const (
 	MaxAsks = 10_000
 	// MaxAskCount bounds the containers in one ask.
 	MaxAskCount = 1<<31 - 1
+	// MaxAfter bounds the applications that one waits for.
+	MaxAfter = 1000
 	// MaxGang bounds the containers that are granted together.
 	MaxGang = 10_000
 	// MaxPlaces bounds the hosts and racks of one ask, and MaxBlacklist an attempt's blacklist.
