@@ -3400,9 +3400,13 @@ type NodeRegistered struct {
 	// Its IP addresses, by which the node lists may name it.
 	Addresses []string `protobuf:"bytes,8,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Why the rack mapping gave no answer. The node then has the rack that it had before, or the default one.
-	RackError     string `protobuf:"bytes,270,opt,name=rack_error,json=rackError,proto3" json:"rack_error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RackError string `protobuf:"bytes,270,opt,name=rack_error,json=rackError,proto3" json:"rack_error,omitempty"`
+	// The program with which it runs images, if it has one.
+	ImageRuntime string `protobuf:"bytes,340,opt,name=image_runtime,json=imageRuntime,proto3" json:"image_runtime,omitempty"`
+	// Where it lets images come from.
+	ImageRegistries []string `protobuf:"bytes,341,rep,name=image_registries,json=imageRegistries,proto3" json:"image_registries,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NodeRegistered) Reset() {
@@ -3496,6 +3500,20 @@ func (x *NodeRegistered) GetRackError() string {
 		return x.RackError
 	}
 	return ""
+}
+
+func (x *NodeRegistered) GetImageRuntime() string {
+	if x != nil {
+		return x.ImageRuntime
+	}
+	return ""
+}
+
+func (x *NodeRegistered) GetImageRegistries() []string {
+	if x != nil {
+		return x.ImageRegistries
+	}
+	return nil
 }
 
 // NodeHealthChanged is a new result of a node's health checks. An unhealthy node gets no new work.
@@ -4137,7 +4155,11 @@ type AppSubmitted struct {
 	// Its tasks, if it numbers them.
 	Array *Array `protobuf:"bytes,300,opt,name=array,proto3" json:"array,omitempty"`
 	// The applications that must succeed before it starts.
-	After         []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
+	After []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
+	// The image of its tasks, as far as its submission tells.
+	Image string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
+	// The image of its ApplicationMaster.
+	MasterImage   string `protobuf:"bytes,341,opt,name=master_image,json=masterImage,proto3" json:"master_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4338,6 +4360,20 @@ func (x *AppSubmitted) GetAfter() []string {
 		return x.After
 	}
 	return nil
+}
+
+func (x *AppSubmitted) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *AppSubmitted) GetMasterImage() string {
+	if x != nil {
+		return x.MasterImage
+	}
+	return ""
 }
 
 // AppMoved takes an application and its containers to another queue.
@@ -6049,7 +6085,9 @@ type ContainerCompleted struct {
 	// The most memory that its node saw it use.
 	PeakMemoryBytes int64 `protobuf:"varint,3,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	// The CPU time that it used.
-	CpuMs         int64 `protobuf:"varint,4,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
+	CpuMs int64 `protobuf:"varint,4,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
+	// The image that it asked for, which its node does not run. The application's later tasks go to nodes that do.
+	RefusedImage  string `protobuf:"bytes,340,opt,name=refused_image,json=refusedImage,proto3" json:"refused_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6110,6 +6148,13 @@ func (x *ContainerCompleted) GetCpuMs() int64 {
 		return x.CpuMs
 	}
 	return 0
+}
+
+func (x *ContainerCompleted) GetRefusedImage() string {
+	if x != nil {
+		return x.RefusedImage
+	}
+	return ""
 }
 
 // ContainerSignalRequested has a node send a signal to a container's processes.
@@ -6790,7 +6835,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12\x18\n" +
 	"\areplica\x18\x05 \x01(\tR\areplica\x12\x14\n" +
-	"\x05nonce\x18\x06 \x01(\tR\x05nonce\"\xb0\x02\n" +
+	"\x05nonce\x18\x06 \x01(\tR\x05nonce\"\x8e\x03\n" +
 	"\x0eNodeRegistered\x12\"\n" +
 	"\fregistration\x18\x01 \x01(\x04R\fregistration\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x123\n" +
@@ -6801,7 +6846,9 @@ const file_events_events_proto_rawDesc = "" +
 	"\x05label\x18\a \x01(\tR\x05label\x12\x1c\n" +
 	"\taddresses\x18\b \x03(\tR\taddresses\x12$\n" +
 	"\n" +
-	"rack_error\x18\x8e\x02 \x01(\tB\x04\x88\xb5\x18\x02R\trackError\"e\n" +
+	"rack_error\x18\x8e\x02 \x01(\tB\x04\x88\xb5\x18\x02R\trackError\x12*\n" +
+	"\rimage_runtime\x18\xd4\x02 \x01(\tB\x04\x88\xb5\x18\x02R\fimageRuntime\x120\n" +
+	"\x10image_registries\x18\xd5\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x0fimageRegistries\"e\n" +
 	"\x11NodeHealthChanged\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12\x16\n" +
 	"\x06report\x18\x02 \x01(\tR\x06report\x12\x1e\n" +
@@ -6828,7 +6875,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\vAppIdIssued\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x01 \x01(\x03R\texpiresAt\"\x0e\n" +
-	"\fAppIdExpired\"\xdb\x06\n" +
+	"\fAppIdExpired\"\xa2\a\n" +
 	"\fAppSubmitted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x10application_type\x18\x02 \x01(\tR\x0fapplicationType\x12\x14\n" +
@@ -6858,7 +6905,9 @@ const file_events_events_proto_rawDesc = "" +
 	"submission\x18\xa2\x02 \x01(\v2\x19.bobbin.events.SubmissionB\x04\x88\xb5\x18\x02R\n" +
 	"submission\x121\n" +
 	"\x05array\x18\xac\x02 \x01(\v2\x14.bobbin.events.ArrayB\x04\x88\xb5\x18\x02R\x05array\x12\x1b\n" +
-	"\x05after\x18\xad\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x05after\"A\n" +
+	"\x05after\x18\xad\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x05after\x12\x1b\n" +
+	"\x05image\x18\xd4\x02 \x01(\tB\x04\x88\xb5\x18\x02R\x05image\x12(\n" +
+	"\fmaster_image\x18\xd5\x02 \x01(\tB\x04\x88\xb5\x18\x02R\vmasterImage\"A\n" +
 	"\bAppMoved\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1f\n" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
@@ -6953,13 +7002,14 @@ const file_events_events_proto_rawDesc = "" +
 	"\x16ContainerStopRequested\x12\x1f\n" +
 	"\vexit_status\x18\x01 \x01(\x05R\n" +
 	"exitStatus\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\x9a\x01\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"\xc6\x01\n" +
 	"\x12ContainerCompleted\x12\x1f\n" +
 	"\vexit_status\x18\x01 \x01(\x05R\n" +
 	"exitStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12*\n" +
 	"\x11peak_memory_bytes\x18\x03 \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
-	"\x06cpu_ms\x18\x04 \x01(\x03R\x05cpuMs\"H\n" +
+	"\x06cpu_ms\x18\x04 \x01(\x03R\x05cpuMs\x12*\n" +
+	"\rrefused_image\x18\xd4\x02 \x01(\tB\x04\x88\xb5\x18\x02R\frefusedImage\"H\n" +
 	"\x18ContainerSignalRequested\x12\x16\n" +
 	"\x06signal\x18\x01 \x01(\tR\x06signal\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"c\n" +

@@ -63,6 +63,9 @@ type App struct {
 	Share int64
 	// What its containers have held so far, as of the cluster time AccruedAt.
 	MiBMs, VCoreMs, AccruedAt int64
+
+	// Image is the one that a node must be able to run to get its tasks, if any.
+	Image string
 }
 
 // Apply folds in the application's next event, of which the first is its submission. The state and history both
@@ -74,7 +77,7 @@ func (a *App) Apply(event *events.Event, seq uint64, now events.Time) (err error
 		*a = App{
 			ID: event.App, User: event.User, Spec: spec, Launch: event.Secret, Queue: spec.Queue,
 			State: events.AppStateAccepted, FinalStatus: events.FinalUndefined, Priority: spec.Priority,
-			Task: spec.TaskResource, Gang: spec.Gang,
+			Task: spec.TaskResource, Gang: spec.Gang, Image: spec.Image,
 			SubmittedMs: now.WallMs, SubmittedAt: now.ClusterMs, SubmittedSeq: seq,
 		}
 		a.limitLifetime(spec.LifetimeMs)

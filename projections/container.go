@@ -250,6 +250,9 @@ func (s *State) completeContainer(event *events.Event, fact *events.ContainerCom
 		s.shrinkGang(container, fact)
 		s.countTask(container, fact.ExitStatus)
 	}
+	if fact.RefusedImage != "" {
+		s.apps.Update(container.App, func(app *App) { app.Image = fact.RefusedImage })
+	}
 	switch {
 	case fact.ExitStatus == events.ExitPreempted && container.Master:
 		s.apps.Update(container.App, func(app *App) { app.PreemptedAMs++ })

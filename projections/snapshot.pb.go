@@ -1001,6 +1001,7 @@ type StoredApp struct {
 	FailedTasks       int64                        `protobuf:"varint,301,opt,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
 	FailedIndexes     string                       `protobuf:"bytes,302,opt,name=failed_indexes,json=failedIndexes,proto3" json:"failed_indexes,omitempty"`
 	UnfinishedIndexes string                       `protobuf:"bytes,303,opt,name=unfinished_indexes,json=unfinishedIndexes,proto3" json:"unfinished_indexes,omitempty"`
+	Image             string                       `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1339,6 +1340,13 @@ func (x *StoredApp) GetFailedIndexes() string {
 func (x *StoredApp) GetUnfinishedIndexes() string {
 	if x != nil {
 		return x.UnfinishedIndexes
+	}
+	return ""
+}
+
+func (x *StoredApp) GetImage() string {
+	if x != nil {
+		return x.Image
 	}
 	return ""
 }
@@ -3651,7 +3659,7 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x03seq\x18\x04 \x01(\x04R\x03seq\"@\n" +
 	"\x12StoredRegistration\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\xba\v\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xd1\v\n" +
 	"\tStoredApp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12/\n" +
@@ -3703,7 +3711,8 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x0fsucceeded_tasks\x18\xac\x02 \x01(\x03R\x0esucceededTasks\x12\"\n" +
 	"\ffailed_tasks\x18\xad\x02 \x01(\x03R\vfailedTasks\x12&\n" +
 	"\x0efailed_indexes\x18\xae\x02 \x01(\tR\rfailedIndexes\x12.\n" +
-	"\x12unfinished_indexes\x18\xaf\x02 \x01(\tR\x11unfinishedIndexes\"8\n" +
+	"\x12unfinished_indexes\x18\xaf\x02 \x01(\tR\x11unfinishedIndexes\x12\x15\n" +
+	"\x05image\x18\xd4\x02 \x01(\tR\x05image\"8\n" +
 	"\x12StoredSucceededTag\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\"o\n" +

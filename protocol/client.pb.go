@@ -982,8 +982,10 @@ type AppReport struct {
 	After      []string `protobuf:"bytes,302,rep,name=after,proto3" json:"after,omitempty"`
 	WaitingFor []string `protobuf:"bytes,303,rep,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
 	// Who else may view it, and who may change it, as YARN ACLs.
-	ViewAcl       string `protobuf:"bytes,304,opt,name=view_acl,json=viewAcl,proto3" json:"view_acl,omitempty"`
-	ModifyAcl     string `protobuf:"bytes,305,opt,name=modify_acl,json=modifyAcl,proto3" json:"modify_acl,omitempty"`
+	ViewAcl   string `protobuf:"bytes,304,opt,name=view_acl,json=viewAcl,proto3" json:"view_acl,omitempty"`
+	ModifyAcl string `protobuf:"bytes,305,opt,name=modify_acl,json=modifyAcl,proto3" json:"modify_acl,omitempty"`
+	// The image of its tasks, if they are known to have one.
+	Image         string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1336,6 +1338,13 @@ func (x *AppReport) GetViewAcl() string {
 func (x *AppReport) GetModifyAcl() string {
 	if x != nil {
 		return x.ModifyAcl
+	}
+	return ""
+}
+
+func (x *AppReport) GetImage() string {
+	if x != nil {
+		return x.Image
 	}
 	return ""
 }
@@ -2075,8 +2084,11 @@ type NodeReport struct {
 	RackError string `protobuf:"bytes,271,opt,name=rack_error,json=rackError,proto3" json:"rack_error,omitempty"`
 	// Its label lends idle room to asks for no label.
 	NonExclusiveLabel bool `protobuf:"varint,272,opt,name=non_exclusive_label,json=nonExclusiveLabel,proto3" json:"non_exclusive_label,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The program with which it runs images, if it has one, and where it lets them come from.
+	ImageRuntime    string   `protobuf:"bytes,340,opt,name=image_runtime,json=imageRuntime,proto3" json:"image_runtime,omitempty"`
+	ImageRegistries []string `protobuf:"bytes,341,rep,name=image_registries,json=imageRegistries,proto3" json:"image_registries,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
@@ -2275,6 +2287,20 @@ func (x *NodeReport) GetNonExclusiveLabel() bool {
 		return x.NonExclusiveLabel
 	}
 	return false
+}
+
+func (x *NodeReport) GetImageRuntime() string {
+	if x != nil {
+		return x.ImageRuntime
+	}
+	return ""
+}
+
+func (x *NodeReport) GetImageRegistries() []string {
+	if x != nil {
+		return x.ImageRegistries
+	}
+	return nil
 }
 
 type ListQueuesResponse struct {
@@ -3330,7 +3356,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x04apps\x18\x01 \x03(\v2\x1a.bobbin.protocol.AppReportR\x04apps\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\tR\x06notice\"\x80\x0e\n" +
+	"\x06notice\x18\x04 \x01(\tR\x06notice\"\x97\x0e\n" +
 	"\tAppReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3385,7 +3411,8 @@ const file_protocol_client_proto_rawDesc = "" +
 	"waitingFor\x12\x1a\n" +
 	"\bview_acl\x18\xb0\x02 \x01(\tR\aviewAcl\x12\x1e\n" +
 	"\n" +
-	"modify_acl\x18\xb1\x02 \x01(\tR\tmodifyAcl\"\xc2\x02\n" +
+	"modify_acl\x18\xb1\x02 \x01(\tR\tmodifyAcl\x12\x15\n" +
+	"\x05image\x18\xd4\x02 \x01(\tR\x05image\"\xc2\x02\n" +
 	"\rAttemptReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12$\n" +
 	"\x0eapp_attempt_id\x18\x02 \x01(\tR\fappAttemptId\x12*\n" +
@@ -3445,7 +3472,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x02at\x18\x02 \x01(\v2\x17.bobbin.protocol.MomentR\x02at\"Z\n" +
 	"\x11ListNodesResponse\x121\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1b.bobbin.protocol.NodeReportR\x05nodes\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\xaa\a\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xfc\a\n" +
 	"\n" +
 	"NodeReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -3474,7 +3501,9 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x12drain_applications\x18\x8e\x02 \x03(\tR\x11drainApplications\x12\x1e\n" +
 	"\n" +
 	"rack_error\x18\x8f\x02 \x01(\tR\trackError\x12/\n" +
-	"\x13non_exclusive_label\x18\x90\x02 \x01(\bR\x11nonExclusiveLabel\"^\n" +
+	"\x13non_exclusive_label\x18\x90\x02 \x01(\bR\x11nonExclusiveLabel\x12$\n" +
+	"\rimage_runtime\x18\xd4\x02 \x01(\tR\fimageRuntime\x12*\n" +
+	"\x10image_registries\x18\xd5\x02 \x03(\tR\x0fimageRegistries\"^\n" +
 	"\x12ListQueuesResponse\x124\n" +
 	"\x06queues\x18\x01 \x03(\v2\x1c.bobbin.protocol.QueueReportR\x06queues\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\"R\n" +

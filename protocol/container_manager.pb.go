@@ -461,7 +461,9 @@ type ContainerStatus struct {
 	// Set while it is LOCALIZING.
 	Localization *events.Localization `protobuf:"bytes,9,opt,name=localization,proto3" json:"localization,omitempty"`
 	// That of the size that the node holds it to.
-	Version       int32 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
+	Version int32 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
+	// The image that it asked for, if it ended because the node does not run that.
+	RefusedImage  string `protobuf:"bytes,340,opt,name=refused_image,json=refusedImage,proto3" json:"refused_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,6 +566,13 @@ func (x *ContainerStatus) GetVersion() int32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *ContainerStatus) GetRefusedImage() string {
+	if x != nil {
+		return x.RefusedImage
+	}
+	return ""
 }
 
 // DeliverSignalRequest sends a signal to a running container's processes.
@@ -670,7 +679,7 @@ const file_protocol_container_manager_proto_rawDesc = "" +
 	"\x0fContainerResult\x122\n" +
 	"\afailure\x18\x01 \x01(\v2\x18.bobbin.protocol.FailureR\afailure\x128\n" +
 	"\x06status\x18\x02 \x01(\v2 .bobbin.protocol.ContainerStatusR\x06status\x123\n" +
-	"\bresource\x18\x03 \x01(\v2\x17.bobbin.events.ResourceR\bresource\"\xd6\x02\n" +
+	"\bresource\x18\x03 \x01(\v2\x17.bobbin.events.ResourceR\bresource\"\xfc\x02\n" +
 	"\x0fContainerStatus\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x16\n" +
@@ -683,7 +692,8 @@ const file_protocol_container_manager_proto_rawDesc = "" +
 	"\x06cpu_ms\x18\b \x01(\x03R\x05cpuMs\x12?\n" +
 	"\flocalization\x18\t \x01(\v2\x1b.bobbin.events.LocalizationR\flocalization\x12\x18\n" +
 	"\aversion\x18\n" +
-	" \x01(\x05R\aversion\"Z\n" +
+	" \x01(\x05R\aversion\x12$\n" +
+	"\rrefused_image\x18\xd4\x02 \x01(\tR\frefusedImage\"Z\n" +
 	"\x14DeliverSignalRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12\x14\n" +

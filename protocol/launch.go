@@ -56,22 +56,10 @@ func CheckLaunch(launch *events.LaunchContext) error {
 			return tooLongForExec(fmt.Sprintf("the variable %.100s", name), size)
 		}
 	}
-	if err := checkRuntime(launch); err != nil {
+	if _, err := ImageOf(launch); err != nil {
 		return err
 	}
 	return checkFiles(launch.Files)
-}
-
-// envRuntime is how a container asks YARN for Docker or runC.
-const envRuntime = "YARN_CONTAINER_RUNTIME_TYPE"
-
-func checkRuntime(launch *events.LaunchContext) error {
-	runtime := string(launch.Env[envRuntime])
-	if runtime == "" || strings.EqualFold(runtime, "default") {
-		return nil
-	}
-	err := ErrInvalid.Errorf("%s asks for %.40q, and containers are processes of the host", envRuntime, runtime)
-	return errors.WithHint(err, "Remove the variable, and ship what the image has as an archive.")
 }
 
 func hasNUL(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }

@@ -37,9 +37,12 @@ type RegisterNodeRequest struct {
 	Rack  string `protobuf:"bytes,7,opt,name=rack,proto3" json:"rack,omitempty"`
 	Label string `protobuf:"bytes,8,opt,name=label,proto3" json:"label,omitempty"`
 	// Its IP addresses, by which the node lists may name it.
-	Addresses     []string `protobuf:"bytes,9,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Addresses []string `protobuf:"bytes,9,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// The program with which it runs images, if it has one, and where it lets them come from.
+	ImageRuntime    string   `protobuf:"bytes,340,opt,name=image_runtime,json=imageRuntime,proto3" json:"image_runtime,omitempty"`
+	ImageRegistries []string `protobuf:"bytes,341,rep,name=image_registries,json=imageRegistries,proto3" json:"image_registries,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RegisterNodeRequest) Reset() {
@@ -131,6 +134,20 @@ func (x *RegisterNodeRequest) GetLabel() string {
 func (x *RegisterNodeRequest) GetAddresses() []string {
 	if x != nil {
 		return x.Addresses
+	}
+	return nil
+}
+
+func (x *RegisterNodeRequest) GetImageRuntime() string {
+	if x != nil {
+		return x.ImageRuntime
+	}
+	return ""
+}
+
+func (x *RegisterNodeRequest) GetImageRegistries() []string {
+	if x != nil {
+		return x.ImageRegistries
 	}
 	return nil
 }
@@ -744,7 +761,7 @@ var File_protocol_resource_tracker_proto protoreflect.FileDescriptor
 
 const file_protocol_resource_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x1fprotocol/resource_tracker.proto\x12\x0fbobbin.protocol\x1a\x13events/launch.proto\x1a protocol/container_manager.proto\"\xba\x02\n" +
+	"\x1fprotocol/resource_tracker.proto\x12\x0fbobbin.protocol\x1a\x13events/launch.proto\x1a protocol/container_manager.proto\"\x8c\x03\n" +
 	"\x13RegisterNodeRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x123\n" +
 	"\bcapacity\x18\x02 \x01(\v2\x17.bobbin.events.ResourceR\bcapacity\x12\x1b\n" +
@@ -756,7 +773,9 @@ const file_protocol_resource_tracker_proto_rawDesc = "" +
 	"\x06health\x18\x06 \x01(\v2\x1b.bobbin.protocol.NodeHealthR\x06health\x12\x12\n" +
 	"\x04rack\x18\a \x01(\tR\x04rack\x12\x14\n" +
 	"\x05label\x18\b \x01(\tR\x05label\x12\x1c\n" +
-	"\taddresses\x18\t \x03(\tR\taddresses\"\xa7\x03\n" +
+	"\taddresses\x18\t \x03(\tR\taddresses\x12$\n" +
+	"\rimage_runtime\x18\xd4\x02 \x01(\tR\fimageRuntime\x12*\n" +
+	"\x10image_registries\x18\xd5\x02 \x03(\tR\x0fimageRegistries\"\xa7\x03\n" +
 	"\x14RegisterNodeResponse\x12\"\n" +
 	"\fregistration\x18\x01 \x01(\x04R\fregistration\x12#\n" +
 	"\rcontainer_key\x18\x02 \x01(\fR\fcontainerKey\x12%\n" +

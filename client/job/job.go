@@ -55,6 +55,8 @@ type Job struct {
 	Files    []*events.LocalResource `json:"files,omitempty"`
 	// Tokens is a Hadoop token file, for Files on a kerberized HDFS. Client.HDFSTokens makes one.
 	Tokens []byte `json:"tokens,omitempty"`
+	// Image is the OCI image in which the tasks run, if any.
+	Image string `json:"image,omitempty"`
 }
 
 // jobFile is the part of a job that may be secret. The command travels apart, where auditors see it.

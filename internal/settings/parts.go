@@ -41,7 +41,7 @@ var partRules = sync.OnceValue(func() []partRule {
 			yarn.nodemanager.aux-services yarn.nodemanager.aux-services.*.class yarn.nodemanager.log.retain-seconds
 			yarn.nodemanager.pmem-check-enabled yarn.nodemanager.vmem-* yarn.nodemanager.sleep-delay-before-sigkill.ms`),
 		// The rest of a node's keys describe its machine, or say what may run there as whom.
-		keysOf(hostsOwn, `yarn.nodemanager.* bobbin.nodemanager.*`),
+		keysOf(hostsOwn, `yarn.nodemanager.* bobbin.nodemanager.* docker.*`),
 		keysOf(events.PartDaemons, `hadoop.* dfs.* fs.* ipc.* net.* mapreduce.* spark.* tez.*
 			yarn.log-aggregation* yarn.web-proxy.* yarn.resourcemanager.address* yarn.resourcemanager.principal
 			yarn.resourcemanager.webapp.* yarn.resourcemanager.amlauncher.* yarn.resourcemanager.delegation*

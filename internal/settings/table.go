@@ -157,12 +157,6 @@ var hadoopClasses = each(accepted{"Hadoop's own classes", func(class string) boo
 	return strings.HasPrefix(class, hadoopPackage)
 }})
 
-func lists(value string) accepted {
-	return accepted{"A list that has `" + value + "`", func(text string) bool {
-		return slices.Contains(split(strings.ToLower(text)), value)
-	}}
-}
-
 func between(low, high float64) accepted {
 	return accepted{fmt.Sprintf("%.0f to %.0f", low, high), func(text string) bool {
 		_, err := decimal(low, high)(text)
