@@ -61,6 +61,7 @@ type Event struct {
 	//	*Event_ContainerResizeRequested
 	//	*Event_ContainerResizeGranted
 	//	*Event_ContainerResized
+	//	*Event_ContainerHealthChanged
 	//	*Event_ClusterFormed
 	//	*Event_SettingsLoaded
 	//	*Event_LeaderElected
@@ -119,6 +120,7 @@ type Event struct {
 	//	*Event_AppSetAside
 	//	*Event_AppResumed
 	//	*Event_AppLifetimeChanged
+	//	*Event_AppScaled
 	//	*Event_TokenDelegated
 	//	*Event_AppTokenAdded
 	//	*Event_AppTokenRenewed
@@ -356,6 +358,15 @@ func (x *Event) GetContainerResized() *ContainerResized {
 	if x != nil {
 		if x, ok := x.Body.(*Event_ContainerResized); ok {
 			return x.ContainerResized
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerHealthChanged() *ContainerHealthChanged {
+	if x != nil {
+		if x, ok := x.Body.(*Event_ContainerHealthChanged); ok {
+			return x.ContainerHealthChanged
 		}
 	}
 	return nil
@@ -883,6 +894,15 @@ func (x *Event) GetAppLifetimeChanged() *AppLifetimeChanged {
 	return nil
 }
 
+func (x *Event) GetAppScaled() *AppScaled {
+	if x != nil {
+		if x, ok := x.Body.(*Event_AppScaled); ok {
+			return x.AppScaled
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetTokenDelegated() *TokenDelegated {
 	if x != nil {
 		if x, ok := x.Body.(*Event_TokenDelegated); ok {
@@ -1161,6 +1181,10 @@ type Event_ContainerResized struct {
 	ContainerResized *ContainerResized `protobuf:"bytes,132,opt,name=container_resized,json=containerResized,proto3,oneof"`
 }
 
+type Event_ContainerHealthChanged struct {
+	ContainerHealthChanged *ContainerHealthChanged `protobuf:"bytes,320,opt,name=container_health_changed,json=containerHealthChanged,proto3,oneof"`
+}
+
 type Event_ClusterFormed struct {
 	ClusterFormed *ClusterFormed `protobuf:"bytes,20,opt,name=cluster_formed,json=clusterFormed,proto3,oneof"`
 }
@@ -1393,6 +1417,10 @@ type Event_AppLifetimeChanged struct {
 	AppLifetimeChanged *AppLifetimeChanged `protobuf:"bytes,62,opt,name=app_lifetime_changed,json=appLifetimeChanged,proto3,oneof"`
 }
 
+type Event_AppScaled struct {
+	AppScaled *AppScaled `protobuf:"bytes,321,opt,name=app_scaled,json=appScaled,proto3,oneof"`
+}
+
 type Event_TokenDelegated struct {
 	TokenDelegated *TokenDelegated `protobuf:"bytes,210,opt,name=token_delegated,json=tokenDelegated,proto3,oneof"`
 }
@@ -1517,6 +1545,8 @@ func (*Event_ContainerResizeGranted) isEvent_Body() {}
 
 func (*Event_ContainerResized) isEvent_Body() {}
 
+func (*Event_ContainerHealthChanged) isEvent_Body() {}
+
 func (*Event_ClusterFormed) isEvent_Body() {}
 
 func (*Event_SettingsLoaded) isEvent_Body() {}
@@ -1632,6 +1662,8 @@ func (*Event_AppSetAside) isEvent_Body() {}
 func (*Event_AppResumed) isEvent_Body() {}
 
 func (*Event_AppLifetimeChanged) isEvent_Body() {}
+
+func (*Event_AppScaled) isEvent_Body() {}
 
 func (*Event_TokenDelegated) isEvent_Body() {}
 
@@ -4159,7 +4191,9 @@ type AppSubmitted struct {
 	// The image of its tasks, as far as its submission tells.
 	Image string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
 	// The image of its ApplicationMaster.
-	MasterImage   string `protobuf:"bytes,341,opt,name=master_image,json=masterImage,proto3" json:"master_image,omitempty"`
+	MasterImage string `protobuf:"bytes,341,opt,name=master_image,json=masterImage,proto3" json:"master_image,omitempty"`
+	// Set if it keeps its tasks running until it is killed.
+	Service       *Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4374,6 +4408,13 @@ func (x *AppSubmitted) GetMasterImage() string {
 		return x.MasterImage
 	}
 	return ""
+}
+
+func (x *AppSubmitted) GetService() *Service {
+	if x != nil {
+		return x.Service
+	}
+	return nil
 }
 
 // AppMoved takes an application and its containers to another queue.
@@ -4874,7 +4915,9 @@ func (x *LogsReported) GetPresumed() bool {
 
 // AttemptCreated begins one run of an application's ApplicationMaster.
 type AttemptCreated struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its ApplicationMaster is not started before then, because a service's earlier ones have failed often.
+	StartAt       int64 `protobuf:"varint,320,opt,name=start_at,json=startAt,proto3" json:"start_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4907,6 +4950,13 @@ func (x *AttemptCreated) ProtoReflect() protoreflect.Message {
 // Deprecated: Use AttemptCreated.ProtoReflect.Descriptor instead.
 func (*AttemptCreated) Descriptor() ([]byte, []int) {
 	return file_events_events_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *AttemptCreated) GetStartAt() int64 {
+	if x != nil {
+		return x.StartAt
+	}
+	return 0
 }
 
 // AttemptLeftToClient says that the submitter runs the ApplicationMaster itself.
@@ -6584,7 +6634,7 @@ var File_events_events_proto protoreflect.FileDescriptor
 
 const file_events_events_proto_rawDesc = "" +
 	"\n" +
-	"\x13events/events.proto\x12\rbobbin.events\x1a\x12events/array.proto\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\x87<\n" +
+	"\x13events/events.proto\x12\rbobbin.events\x1a\x12events/array.proto\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x14events/service.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\xb3=\n" +
 	"\x05Event\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x10\n" +
@@ -6608,7 +6658,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\x1acontainer_signal_requested\x18\x0e \x01(\v2'.bobbin.events.ContainerSignalRequestedH\x00R\x18containerSignalRequested\x12n\n" +
 	"\x1acontainer_resize_requested\x18\x82\x01 \x01(\v2'.bobbin.events.ContainerResizeRequestedB\x04\x88\xb5\x18\x02H\x00R\x18containerResizeRequested\x12h\n" +
 	"\x18container_resize_granted\x18\x83\x01 \x01(\v2%.bobbin.events.ContainerResizeGrantedB\x04\x88\xb5\x18\x02H\x00R\x16containerResizeGranted\x12U\n" +
-	"\x11container_resized\x18\x84\x01 \x01(\v2\x1f.bobbin.events.ContainerResizedB\x04\x88\xb5\x18\x02H\x00R\x10containerResized\x12E\n" +
+	"\x11container_resized\x18\x84\x01 \x01(\v2\x1f.bobbin.events.ContainerResizedB\x04\x88\xb5\x18\x02H\x00R\x10containerResized\x12h\n" +
+	"\x18container_health_changed\x18\xc0\x02 \x01(\v2%.bobbin.events.ContainerHealthChangedB\x04\x88\xb5\x18\x02H\x00R\x16containerHealthChanged\x12E\n" +
 	"\x0ecluster_formed\x18\x14 \x01(\v2\x1c.bobbin.events.ClusterFormedH\x00R\rclusterFormed\x12H\n" +
 	"\x0fsettings_loaded\x18\x15 \x01(\v2\x1d.bobbin.events.SettingsLoadedH\x00R\x0esettingsLoaded\x12E\n" +
 	"\x0eleader_elected\x18\x16 \x01(\v2\x1c.bobbin.events.LeaderElectedH\x00R\rleaderElected\x12B\n" +
@@ -6671,7 +6722,9 @@ const file_events_events_proto_rawDesc = "" +
 	"\rapp_set_aside\x18< \x01(\v2\x1a.bobbin.events.AppSetAsideB\x04\x88\xb5\x18\x02H\x00R\vappSetAside\x12B\n" +
 	"\vapp_resumed\x18= \x01(\v2\x19.bobbin.events.AppResumedB\x04\x88\xb5\x18\x02H\x00R\n" +
 	"appResumed\x12[\n" +
-	"\x14app_lifetime_changed\x18> \x01(\v2!.bobbin.events.AppLifetimeChangedB\x04\x88\xb5\x18\x02H\x00R\x12appLifetimeChanged\x12O\n" +
+	"\x14app_lifetime_changed\x18> \x01(\v2!.bobbin.events.AppLifetimeChangedB\x04\x88\xb5\x18\x02H\x00R\x12appLifetimeChanged\x12@\n" +
+	"\n" +
+	"app_scaled\x18\xc1\x02 \x01(\v2\x18.bobbin.events.AppScaledB\x04\x88\xb5\x18\x02H\x00R\tappScaled\x12O\n" +
 	"\x0ftoken_delegated\x18\xd2\x01 \x01(\v2\x1d.bobbin.events.TokenDelegatedB\x04\x88\xb5\x18\x02H\x00R\x0etokenDelegated\x12M\n" +
 	"\x0fapp_token_added\x18\xd3\x01 \x01(\v2\x1c.bobbin.events.AppTokenAddedB\x04\x88\xb5\x18\x02H\x00R\rappTokenAdded\x12S\n" +
 	"\x11app_token_renewed\x18\xd4\x01 \x01(\v2\x1e.bobbin.events.AppTokenRenewedB\x04\x88\xb5\x18\x02H\x00R\x0fappTokenRenewed\x12]\n" +
@@ -6875,7 +6928,7 @@ const file_events_events_proto_rawDesc = "" +
 	"\vAppIdIssued\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x01 \x01(\x03R\texpiresAt\"\x0e\n" +
-	"\fAppIdExpired\"\xa2\a\n" +
+	"\fAppIdExpired\"\xdb\a\n" +
 	"\fAppSubmitted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x10application_type\x18\x02 \x01(\tR\x0fapplicationType\x12\x14\n" +
@@ -6907,7 +6960,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\x05array\x18\xac\x02 \x01(\v2\x14.bobbin.events.ArrayB\x04\x88\xb5\x18\x02R\x05array\x12\x1b\n" +
 	"\x05after\x18\xad\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x05after\x12\x1b\n" +
 	"\x05image\x18\xd4\x02 \x01(\tB\x04\x88\xb5\x18\x02R\x05image\x12(\n" +
-	"\fmaster_image\x18\xd5\x02 \x01(\tB\x04\x88\xb5\x18\x02R\vmasterImage\"A\n" +
+	"\fmaster_image\x18\xd5\x02 \x01(\tB\x04\x88\xb5\x18\x02R\vmasterImage\x127\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceB\x04\x88\xb5\x18\x02R\aservice\"A\n" +
 	"\bAppMoved\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1f\n" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
@@ -6935,8 +6989,9 @@ const file_events_events_proto_rawDesc = "" +
 	"\fLogsReported\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12 \n" +
-	"\bpresumed\x18\x03 \x01(\bB\x04\x88\xb5\x18\x02R\bpresumed\"\x10\n" +
-	"\x0eAttemptCreated\"\x15\n" +
+	"\bpresumed\x18\x03 \x01(\bB\x04\x88\xb5\x18\x02R\bpresumed\"2\n" +
+	"\x0eAttemptCreated\x12 \n" +
+	"\bstart_at\x18\xc0\x02 \x01(\x03B\x04\x88\xb5\x18\x02R\astartAt\"\x15\n" +
 	"\x13AttemptLeftToClient\"^\n" +
 	"\x11AttemptRegistered\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
@@ -7128,30 +7183,33 @@ var file_events_events_proto_goTypes = []any{
 	(*PreemptionNoticed)(nil),         // 77: bobbin.events.PreemptionNoticed
 	(*PreemptionWithdrawn)(nil),       // 78: bobbin.events.PreemptionWithdrawn
 	(*LaunchContext)(nil),             // 79: bobbin.events.LaunchContext
-	(*QueuesLoaded)(nil),              // 80: bobbin.events.QueuesLoaded
-	(*QueueCreated)(nil),              // 81: bobbin.events.QueueCreated
-	(*QueueDeleted)(nil),              // 82: bobbin.events.QueueDeleted
-	(*NodeListsLoaded)(nil),           // 83: bobbin.events.NodeListsLoaded
-	(*ConfigChanged)(nil),             // 84: bobbin.events.ConfigChanged
-	(*TokenRoleChanged)(nil),          // 85: bobbin.events.TokenRoleChanged
-	(*UsersRefreshed)(nil),            // 86: bobbin.events.UsersRefreshed
-	(*KeyRotationStarted)(nil),        // 87: bobbin.events.KeyRotationStarted
-	(*KeyRotationForced)(nil),         // 88: bobbin.events.KeyRotationForced
-	(*KeysTrusted)(nil),               // 89: bobbin.events.KeysTrusted
-	(*KeysActivated)(nil),             // 90: bobbin.events.KeysActivated
-	(*KeysRetired)(nil),               // 91: bobbin.events.KeysRetired
-	(*KeyRotationFinished)(nil),       // 92: bobbin.events.KeyRotationFinished
-	(*TokenReissued)(nil),             // 93: bobbin.events.TokenReissued
-	(*DependencyMet)(nil),             // 94: bobbin.events.DependencyMet
-	(*TokenDelegated)(nil),            // 95: bobbin.events.TokenDelegated
-	(*AppTokenAdded)(nil),             // 96: bobbin.events.AppTokenAdded
-	(*AppTokenRenewed)(nil),           // 97: bobbin.events.AppTokenRenewed
-	(*AppTokenNotRenewed)(nil),        // 98: bobbin.events.AppTokenNotRenewed
-	(*AppTokenReleased)(nil),          // 99: bobbin.events.AppTokenReleased
-	(*Resource)(nil),                  // 100: bobbin.events.Resource
-	(*SignIn)(nil),                    // 101: bobbin.events.SignIn
-	(*Submission)(nil),                // 102: bobbin.events.Submission
-	(*Array)(nil),                     // 103: bobbin.events.Array
+	(*ContainerHealthChanged)(nil),    // 80: bobbin.events.ContainerHealthChanged
+	(*QueuesLoaded)(nil),              // 81: bobbin.events.QueuesLoaded
+	(*QueueCreated)(nil),              // 82: bobbin.events.QueueCreated
+	(*QueueDeleted)(nil),              // 83: bobbin.events.QueueDeleted
+	(*NodeListsLoaded)(nil),           // 84: bobbin.events.NodeListsLoaded
+	(*ConfigChanged)(nil),             // 85: bobbin.events.ConfigChanged
+	(*TokenRoleChanged)(nil),          // 86: bobbin.events.TokenRoleChanged
+	(*UsersRefreshed)(nil),            // 87: bobbin.events.UsersRefreshed
+	(*KeyRotationStarted)(nil),        // 88: bobbin.events.KeyRotationStarted
+	(*KeyRotationForced)(nil),         // 89: bobbin.events.KeyRotationForced
+	(*KeysTrusted)(nil),               // 90: bobbin.events.KeysTrusted
+	(*KeysActivated)(nil),             // 91: bobbin.events.KeysActivated
+	(*KeysRetired)(nil),               // 92: bobbin.events.KeysRetired
+	(*KeyRotationFinished)(nil),       // 93: bobbin.events.KeyRotationFinished
+	(*TokenReissued)(nil),             // 94: bobbin.events.TokenReissued
+	(*DependencyMet)(nil),             // 95: bobbin.events.DependencyMet
+	(*AppScaled)(nil),                 // 96: bobbin.events.AppScaled
+	(*TokenDelegated)(nil),            // 97: bobbin.events.TokenDelegated
+	(*AppTokenAdded)(nil),             // 98: bobbin.events.AppTokenAdded
+	(*AppTokenRenewed)(nil),           // 99: bobbin.events.AppTokenRenewed
+	(*AppTokenNotRenewed)(nil),        // 100: bobbin.events.AppTokenNotRenewed
+	(*AppTokenReleased)(nil),          // 101: bobbin.events.AppTokenReleased
+	(*Resource)(nil),                  // 102: bobbin.events.Resource
+	(*SignIn)(nil),                    // 103: bobbin.events.SignIn
+	(*Submission)(nil),                // 104: bobbin.events.Submission
+	(*Array)(nil),                     // 105: bobbin.events.Array
+	(*Service)(nil),                   // 106: bobbin.events.Service
 }
 var file_events_events_proto_depIdxs = []int32{
 	79,  // 0: bobbin.events.Event.secret:type_name -> bobbin.events.LaunchContext
@@ -7166,114 +7224,117 @@ var file_events_events_proto_depIdxs = []int32{
 	72,  // 9: bobbin.events.Event.container_resize_requested:type_name -> bobbin.events.ContainerResizeRequested
 	73,  // 10: bobbin.events.Event.container_resize_granted:type_name -> bobbin.events.ContainerResizeGranted
 	74,  // 11: bobbin.events.Event.container_resized:type_name -> bobbin.events.ContainerResized
-	4,   // 12: bobbin.events.Event.cluster_formed:type_name -> bobbin.events.ClusterFormed
-	5,   // 13: bobbin.events.Event.settings_loaded:type_name -> bobbin.events.SettingsLoaded
-	10,  // 14: bobbin.events.Event.leader_elected:type_name -> bobbin.events.LeaderElected
-	11,  // 15: bobbin.events.Event.token_created:type_name -> bobbin.events.TokenCreated
-	80,  // 16: bobbin.events.Event.queues_loaded:type_name -> bobbin.events.QueuesLoaded
-	81,  // 17: bobbin.events.Event.queue_created:type_name -> bobbin.events.QueueCreated
-	82,  // 18: bobbin.events.Event.queue_deleted:type_name -> bobbin.events.QueueDeleted
-	83,  // 19: bobbin.events.Event.node_lists_loaded:type_name -> bobbin.events.NodeListsLoaded
-	84,  // 20: bobbin.events.Event.config_changed:type_name -> bobbin.events.ConfigChanged
-	17,  // 21: bobbin.events.Event.history_exported:type_name -> bobbin.events.HistoryExported
-	20,  // 22: bobbin.events.Event.history_pruned:type_name -> bobbin.events.HistoryPruned
-	21,  // 23: bobbin.events.Event.request_refused:type_name -> bobbin.events.RequestRefused
-	18,  // 24: bobbin.events.Event.backup_started:type_name -> bobbin.events.BackupStarted
-	19,  // 25: bobbin.events.Event.cluster_restored:type_name -> bobbin.events.ClusterRestored
-	6,   // 26: bobbin.events.Event.cluster_version_raised:type_name -> bobbin.events.ClusterVersionRaised
-	12,  // 27: bobbin.events.Event.token_renewed:type_name -> bobbin.events.TokenRenewed
-	13,  // 28: bobbin.events.Event.token_revoked:type_name -> bobbin.events.TokenRevoked
-	14,  // 29: bobbin.events.Event.token_expired:type_name -> bobbin.events.TokenExpired
-	85,  // 30: bobbin.events.Event.token_role_changed:type_name -> bobbin.events.TokenRoleChanged
-	86,  // 31: bobbin.events.Event.users_refreshed:type_name -> bobbin.events.UsersRefreshed
-	7,   // 32: bobbin.events.Event.replica_added:type_name -> bobbin.events.ReplicaAdded
-	8,   // 33: bobbin.events.Event.replica_promoted:type_name -> bobbin.events.ReplicaPromoted
-	9,   // 34: bobbin.events.Event.replica_removed:type_name -> bobbin.events.ReplicaRemoved
-	15,  // 35: bobbin.events.Event.host_invited:type_name -> bobbin.events.HostInvited
-	16,  // 36: bobbin.events.Event.host_joined:type_name -> bobbin.events.HostJoined
-	87,  // 37: bobbin.events.Event.key_rotation_started:type_name -> bobbin.events.KeyRotationStarted
-	88,  // 38: bobbin.events.Event.key_rotation_forced:type_name -> bobbin.events.KeyRotationForced
-	89,  // 39: bobbin.events.Event.keys_trusted:type_name -> bobbin.events.KeysTrusted
-	90,  // 40: bobbin.events.Event.keys_activated:type_name -> bobbin.events.KeysActivated
-	91,  // 41: bobbin.events.Event.keys_retired:type_name -> bobbin.events.KeysRetired
-	92,  // 42: bobbin.events.Event.key_rotation_finished:type_name -> bobbin.events.KeyRotationFinished
-	93,  // 43: bobbin.events.Event.token_reissued:type_name -> bobbin.events.TokenReissued
-	22,  // 44: bobbin.events.Event.node_registered:type_name -> bobbin.events.NodeRegistered
-	23,  // 45: bobbin.events.Event.node_health_changed:type_name -> bobbin.events.NodeHealthChanged
-	24,  // 46: bobbin.events.Event.node_lost:type_name -> bobbin.events.NodeLost
-	25,  // 47: bobbin.events.Event.node_shut_down:type_name -> bobbin.events.NodeShutDown
-	26,  // 48: bobbin.events.Event.node_cordoned:type_name -> bobbin.events.NodeCordoned
-	27,  // 49: bobbin.events.Event.node_uncordoned:type_name -> bobbin.events.NodeUncordoned
-	28,  // 50: bobbin.events.Event.node_drain_started:type_name -> bobbin.events.NodeDrainStarted
-	29,  // 51: bobbin.events.Event.node_drain_cancelled:type_name -> bobbin.events.NodeDrainCancelled
-	30,  // 52: bobbin.events.Event.node_decommissioned:type_name -> bobbin.events.NodeDecommissioned
-	31,  // 53: bobbin.events.Event.node_labelled:type_name -> bobbin.events.NodeLabelled
-	32,  // 54: bobbin.events.Event.node_resized:type_name -> bobbin.events.NodeResized
-	33,  // 55: bobbin.events.Event.node_forgotten:type_name -> bobbin.events.NodeForgotten
-	34,  // 56: bobbin.events.Event.app_id_issued:type_name -> bobbin.events.AppIdIssued
-	35,  // 57: bobbin.events.Event.app_id_expired:type_name -> bobbin.events.AppIdExpired
-	36,  // 58: bobbin.events.Event.app_submitted:type_name -> bobbin.events.AppSubmitted
-	94,  // 59: bobbin.events.Event.dependency_met:type_name -> bobbin.events.DependencyMet
-	42,  // 60: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
-	43,  // 61: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
-	44,  // 62: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
-	45,  // 63: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
-	46,  // 64: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
-	37,  // 65: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
-	38,  // 66: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
-	40,  // 67: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
-	41,  // 68: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
-	39,  // 69: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
-	95,  // 70: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
-	96,  // 71: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
-	97,  // 72: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
-	98,  // 73: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
-	99,  // 74: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
-	47,  // 75: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
-	49,  // 76: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
-	50,  // 77: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
-	52,  // 78: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
-	53,  // 79: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
-	54,  // 80: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
-	55,  // 81: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
-	58,  // 82: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
-	59,  // 83: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
-	48,  // 84: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
-	51,  // 85: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
-	60,  // 86: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
-	61,  // 87: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
-	62,  // 88: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
-	63,  // 89: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
-	64,  // 90: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
-	65,  // 91: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
-	75,  // 92: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
-	76,  // 93: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
-	77,  // 94: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
-	78,  // 95: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
-	3,   // 96: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
-	100, // 97: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
-	100, // 98: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
-	100, // 99: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
-	101, // 100: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
-	100, // 101: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
-	100, // 102: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
-	100, // 103: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
-	100, // 104: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
-	102, // 105: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
-	103, // 106: bobbin.events.AppSubmitted.array:type_name -> bobbin.events.Array
-	100, // 107: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
-	57,  // 108: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
-	57,  // 109: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
-	56,  // 110: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
-	100, // 111: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
-	100, // 112: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
-	100, // 113: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
-	100, // 114: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
-	115, // [115:115] is the sub-list for method output_type
-	115, // [115:115] is the sub-list for method input_type
-	115, // [115:115] is the sub-list for extension type_name
-	115, // [115:115] is the sub-list for extension extendee
-	0,   // [0:115] is the sub-list for field type_name
+	80,  // 12: bobbin.events.Event.container_health_changed:type_name -> bobbin.events.ContainerHealthChanged
+	4,   // 13: bobbin.events.Event.cluster_formed:type_name -> bobbin.events.ClusterFormed
+	5,   // 14: bobbin.events.Event.settings_loaded:type_name -> bobbin.events.SettingsLoaded
+	10,  // 15: bobbin.events.Event.leader_elected:type_name -> bobbin.events.LeaderElected
+	11,  // 16: bobbin.events.Event.token_created:type_name -> bobbin.events.TokenCreated
+	81,  // 17: bobbin.events.Event.queues_loaded:type_name -> bobbin.events.QueuesLoaded
+	82,  // 18: bobbin.events.Event.queue_created:type_name -> bobbin.events.QueueCreated
+	83,  // 19: bobbin.events.Event.queue_deleted:type_name -> bobbin.events.QueueDeleted
+	84,  // 20: bobbin.events.Event.node_lists_loaded:type_name -> bobbin.events.NodeListsLoaded
+	85,  // 21: bobbin.events.Event.config_changed:type_name -> bobbin.events.ConfigChanged
+	17,  // 22: bobbin.events.Event.history_exported:type_name -> bobbin.events.HistoryExported
+	20,  // 23: bobbin.events.Event.history_pruned:type_name -> bobbin.events.HistoryPruned
+	21,  // 24: bobbin.events.Event.request_refused:type_name -> bobbin.events.RequestRefused
+	18,  // 25: bobbin.events.Event.backup_started:type_name -> bobbin.events.BackupStarted
+	19,  // 26: bobbin.events.Event.cluster_restored:type_name -> bobbin.events.ClusterRestored
+	6,   // 27: bobbin.events.Event.cluster_version_raised:type_name -> bobbin.events.ClusterVersionRaised
+	12,  // 28: bobbin.events.Event.token_renewed:type_name -> bobbin.events.TokenRenewed
+	13,  // 29: bobbin.events.Event.token_revoked:type_name -> bobbin.events.TokenRevoked
+	14,  // 30: bobbin.events.Event.token_expired:type_name -> bobbin.events.TokenExpired
+	86,  // 31: bobbin.events.Event.token_role_changed:type_name -> bobbin.events.TokenRoleChanged
+	87,  // 32: bobbin.events.Event.users_refreshed:type_name -> bobbin.events.UsersRefreshed
+	7,   // 33: bobbin.events.Event.replica_added:type_name -> bobbin.events.ReplicaAdded
+	8,   // 34: bobbin.events.Event.replica_promoted:type_name -> bobbin.events.ReplicaPromoted
+	9,   // 35: bobbin.events.Event.replica_removed:type_name -> bobbin.events.ReplicaRemoved
+	15,  // 36: bobbin.events.Event.host_invited:type_name -> bobbin.events.HostInvited
+	16,  // 37: bobbin.events.Event.host_joined:type_name -> bobbin.events.HostJoined
+	88,  // 38: bobbin.events.Event.key_rotation_started:type_name -> bobbin.events.KeyRotationStarted
+	89,  // 39: bobbin.events.Event.key_rotation_forced:type_name -> bobbin.events.KeyRotationForced
+	90,  // 40: bobbin.events.Event.keys_trusted:type_name -> bobbin.events.KeysTrusted
+	91,  // 41: bobbin.events.Event.keys_activated:type_name -> bobbin.events.KeysActivated
+	92,  // 42: bobbin.events.Event.keys_retired:type_name -> bobbin.events.KeysRetired
+	93,  // 43: bobbin.events.Event.key_rotation_finished:type_name -> bobbin.events.KeyRotationFinished
+	94,  // 44: bobbin.events.Event.token_reissued:type_name -> bobbin.events.TokenReissued
+	22,  // 45: bobbin.events.Event.node_registered:type_name -> bobbin.events.NodeRegistered
+	23,  // 46: bobbin.events.Event.node_health_changed:type_name -> bobbin.events.NodeHealthChanged
+	24,  // 47: bobbin.events.Event.node_lost:type_name -> bobbin.events.NodeLost
+	25,  // 48: bobbin.events.Event.node_shut_down:type_name -> bobbin.events.NodeShutDown
+	26,  // 49: bobbin.events.Event.node_cordoned:type_name -> bobbin.events.NodeCordoned
+	27,  // 50: bobbin.events.Event.node_uncordoned:type_name -> bobbin.events.NodeUncordoned
+	28,  // 51: bobbin.events.Event.node_drain_started:type_name -> bobbin.events.NodeDrainStarted
+	29,  // 52: bobbin.events.Event.node_drain_cancelled:type_name -> bobbin.events.NodeDrainCancelled
+	30,  // 53: bobbin.events.Event.node_decommissioned:type_name -> bobbin.events.NodeDecommissioned
+	31,  // 54: bobbin.events.Event.node_labelled:type_name -> bobbin.events.NodeLabelled
+	32,  // 55: bobbin.events.Event.node_resized:type_name -> bobbin.events.NodeResized
+	33,  // 56: bobbin.events.Event.node_forgotten:type_name -> bobbin.events.NodeForgotten
+	34,  // 57: bobbin.events.Event.app_id_issued:type_name -> bobbin.events.AppIdIssued
+	35,  // 58: bobbin.events.Event.app_id_expired:type_name -> bobbin.events.AppIdExpired
+	36,  // 59: bobbin.events.Event.app_submitted:type_name -> bobbin.events.AppSubmitted
+	95,  // 60: bobbin.events.Event.dependency_met:type_name -> bobbin.events.DependencyMet
+	42,  // 61: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
+	43,  // 62: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
+	44,  // 63: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
+	45,  // 64: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
+	46,  // 65: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
+	37,  // 66: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
+	38,  // 67: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
+	40,  // 68: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
+	41,  // 69: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
+	39,  // 70: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
+	96,  // 71: bobbin.events.Event.app_scaled:type_name -> bobbin.events.AppScaled
+	97,  // 72: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
+	98,  // 73: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
+	99,  // 74: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
+	100, // 75: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
+	101, // 76: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
+	47,  // 77: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
+	49,  // 78: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
+	50,  // 79: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
+	52,  // 80: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
+	53,  // 81: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
+	54,  // 82: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
+	55,  // 83: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
+	58,  // 84: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
+	59,  // 85: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
+	48,  // 86: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
+	51,  // 87: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
+	60,  // 88: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
+	61,  // 89: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
+	62,  // 90: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
+	63,  // 91: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
+	64,  // 92: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
+	65,  // 93: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
+	75,  // 94: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
+	76,  // 95: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
+	77,  // 96: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
+	78,  // 97: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
+	3,   // 98: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
+	102, // 99: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
+	102, // 100: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
+	102, // 101: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
+	103, // 102: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
+	102, // 103: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
+	102, // 104: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
+	102, // 105: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
+	102, // 106: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
+	104, // 107: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
+	105, // 108: bobbin.events.AppSubmitted.array:type_name -> bobbin.events.Array
+	106, // 109: bobbin.events.AppSubmitted.service:type_name -> bobbin.events.Service
+	102, // 110: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
+	57,  // 111: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
+	57,  // 112: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
+	56,  // 113: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
+	102, // 114: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
+	102, // 115: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
+	102, // 116: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
+	102, // 117: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
+	118, // [118:118] is the sub-list for method output_type
+	118, // [118:118] is the sub-list for method input_type
+	118, // [118:118] is the sub-list for extension type_name
+	118, // [118:118] is the sub-list for extension extendee
+	0,   // [0:118] is the sub-list for field type_name
 }
 
 func init() { file_events_events_proto_init() }
@@ -7288,6 +7349,7 @@ func file_events_events_proto_init() {
 	file_events_launch_proto_init()
 	file_events_placement_proto_init()
 	file_events_queues_proto_init()
+	file_events_service_proto_init()
 	file_events_submission_proto_init()
 	file_events_users_proto_init()
 	file_events_version_proto_init()
@@ -7302,6 +7364,7 @@ func file_events_events_proto_init() {
 		(*Event_ContainerResizeRequested)(nil),
 		(*Event_ContainerResizeGranted)(nil),
 		(*Event_ContainerResized)(nil),
+		(*Event_ContainerHealthChanged)(nil),
 		(*Event_ClusterFormed)(nil),
 		(*Event_SettingsLoaded)(nil),
 		(*Event_LeaderElected)(nil),
@@ -7360,6 +7423,7 @@ func file_events_events_proto_init() {
 		(*Event_AppSetAside)(nil),
 		(*Event_AppResumed)(nil),
 		(*Event_AppLifetimeChanged)(nil),
+		(*Event_AppScaled)(nil),
 		(*Event_TokenDelegated)(nil),
 		(*Event_AppTokenAdded)(nil),
 		(*Event_AppTokenRenewed)(nil),

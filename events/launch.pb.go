@@ -102,7 +102,13 @@ type LaunchContext struct {
 	// Handed to the node's auxiliary service of each name.
 	ServiceData map[string][]byte `protobuf:"bytes,6,rep,name=service_data,json=serviceData,proto3" json:"service_data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The leader sets this at a submit, and derives from it the keys of the application's client-to-AM tokens.
-	ClientSecret  []byte `protobuf:"bytes,7,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	ClientSecret []byte `protobuf:"bytes,7,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	// For each name the node finds a free port, and puts it in BOBBIN_PORT_NAME.
+	Ports []string `protobuf:"bytes,320,rep,name=ports,proto3" json:"ports,omitempty"`
+	// The node runs it for as long as the container runs, and reports each change.
+	HealthCheck *HealthCheck `protobuf:"bytes,321,opt,name=health_check,json=healthCheck,proto3" json:"health_check,omitempty"`
+	// How long it has between SIGTERM and SIGKILL, up to the node's maximum. Unset takes the node's default.
+	GraceMs       *int64 `protobuf:"varint,322,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +197,27 @@ func (x *LaunchContext) GetClientSecret() []byte {
 		return x.ClientSecret
 	}
 	return nil
+}
+
+func (x *LaunchContext) GetPorts() []string {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *LaunchContext) GetHealthCheck() *HealthCheck {
+	if x != nil {
+		return x.HealthCheck
+	}
+	return nil
+}
+
+func (x *LaunchContext) GetGraceMs() int64 {
+	if x != nil && x.GraceMs != nil {
+		return *x.GraceMs
+	}
+	return 0
 }
 
 // LocalResource is a file or archive to put in a container's directory.
@@ -305,7 +332,7 @@ var File_events_launch_proto protoreflect.FileDescriptor
 
 const file_events_launch_proto_rawDesc = "" +
 	"\n" +
-	"\x13events/launch.proto\x12\rbobbin.events\x1a\x14events/version.proto\"\xb5\x01\n" +
+	"\x13events/launch.proto\x12\rbobbin.events\x1a\x14events/service.proto\x1a\x14events/version.proto\"\xb5\x01\n" +
 	"\bResource\x12\x1d\n" +
 	"\n" +
 	"memory_mib\x18\x01 \x01(\x03R\tmemoryMib\x12\x16\n" +
@@ -314,7 +341,7 @@ const file_events_launch_proto_rawDesc = "" +
 	"\n" +
 	"NamedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe3\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfa\x04\n" +
 	"\rLaunchContext\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\fR\x04argv\x12#\n" +
 	"\rshell_command\x18\x02 \x03(\tR\fshellCommand\x127\n" +
@@ -323,13 +350,17 @@ const file_events_launch_proto_rawDesc = "" +
 	"\aoutputs\x18\xb6\x02 \x03(\tB\x04\x88\xb5\x18\x02R\aoutputs\x12\x16\n" +
 	"\x06tokens\x18\x05 \x01(\fR\x06tokens\x12P\n" +
 	"\fservice_data\x18\x06 \x03(\v2-.bobbin.events.LaunchContext.ServiceDataEntryR\vserviceData\x12)\n" +
-	"\rclient_secret\x18\a \x01(\fB\x04\x88\xb5\x18\x02R\fclientSecret\x1a6\n" +
+	"\rclient_secret\x18\a \x01(\fB\x04\x88\xb5\x18\x02R\fclientSecret\x12\x1b\n" +
+	"\x05ports\x18\xc0\x02 \x03(\tB\x04\x88\xb5\x18\x02R\x05ports\x12D\n" +
+	"\fhealth_check\x18\xc1\x02 \x01(\v2\x1a.bobbin.events.HealthCheckB\x04\x88\xb5\x18\x02R\vhealthCheck\x12%\n" +
+	"\bgrace_ms\x18\xc2\x02 \x01(\x03B\x04\x88\xb5\x18\x02H\x00R\agraceMs\x88\x01\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a>\n" +
 	"\x10ServiceDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd8\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\v\n" +
+	"\t_grace_ms\"\xd8\x01\n" +
 	"\rLocalResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
@@ -362,17 +393,19 @@ var file_events_launch_proto_goTypes = []any{
 	nil,                   // 3: bobbin.events.Resource.NamedEntry
 	nil,                   // 4: bobbin.events.LaunchContext.EnvEntry
 	nil,                   // 5: bobbin.events.LaunchContext.ServiceDataEntry
+	(*HealthCheck)(nil),   // 6: bobbin.events.HealthCheck
 }
 var file_events_launch_proto_depIdxs = []int32{
 	3, // 0: bobbin.events.Resource.named:type_name -> bobbin.events.Resource.NamedEntry
 	4, // 1: bobbin.events.LaunchContext.env:type_name -> bobbin.events.LaunchContext.EnvEntry
 	2, // 2: bobbin.events.LaunchContext.files:type_name -> bobbin.events.LocalResource
 	5, // 3: bobbin.events.LaunchContext.service_data:type_name -> bobbin.events.LaunchContext.ServiceDataEntry
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 4: bobbin.events.LaunchContext.health_check:type_name -> bobbin.events.HealthCheck
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_events_launch_proto_init() }
@@ -380,7 +413,9 @@ func file_events_launch_proto_init() {
 	if File_events_launch_proto != nil {
 		return
 	}
+	file_events_service_proto_init()
 	file_events_version_proto_init()
+	file_events_launch_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

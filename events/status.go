@@ -63,6 +63,7 @@ const (
 	ExitKilledByManager   = -106
 	ExitKilledAfterApp    = -107
 	ExitKilledForLogSize  = -109
+	ExitUnhealthy         = -120 // It kept failing its health check. YARN has no such status.
 )
 
 // Blameless reports whether the cluster, and not the container, caused this exit.

@@ -49,6 +49,14 @@ type App struct {
 	SucceededTasks, FailedTasks      int64
 	FailedIndexes, UnfinishedIndexes string
 
+	// Service is nil unless it is one, and has the number of tasks that it was last given, at ScaleSeq.
+	Service  *events.Service
+	ScaleSeq uint64
+	// ServiceBegan says that one of a service's ApplicationMasters has registered.
+	ServiceBegan bool
+	// BackoffUntil is the cluster time before which its current ApplicationMaster is not started.
+	BackoffUntil int64
+
 	// Its current attempt has this many open Asks, for Wanted containers in all.
 	Asks   int
 	Wanted int64
@@ -80,6 +88,7 @@ func (a *App) Apply(event *events.Event, seq uint64, now events.Time) (err error
 			Task: spec.TaskResource, Gang: spec.Gang, Image: spec.Image,
 			SubmittedMs: now.WallMs, SubmittedAt: now.ClusterMs, SubmittedSeq: seq,
 		}
+		a.Service = spec.Service
 		a.limitLifetime(spec.LifetimeMs)
 	case *events.Event_AppMoved:
 		a.Queue, a.QueueSeq = body.AppMoved.Queue, seq
@@ -89,6 +98,8 @@ func (a *App) Apply(event *events.Event, seq uint64, now events.Time) (err error
 	case *events.Event_AppLifetimeChanged:
 		a.ExpiresAt, a.LifetimeSeq = 0, seq
 		a.limitLifetime(body.AppLifetimeChanged.LifetimeMs)
+	case *events.Event_AppScaled:
+		a.Service, a.ScaleSeq = &events.Service{Tasks: body.AppScaled.Tasks}, seq
 	case *events.Event_AppSetAside:
 		a.SetAside = body.AppSetAside.Diagnostics
 	case *events.Event_AppResumed:
@@ -100,6 +111,7 @@ func (a *App) Apply(event *events.Event, seq uint64, now events.Time) (err error
 	case *events.Event_AttemptCreated:
 		a.State, err = AppLifecycle.Next(a.State, event.Type())
 		a.Attempts++
+		a.BackoffUntil = body.AttemptCreated.GetStartAt()
 		a.Progress, a.TrackingURL = 0, ""
 		a.Gang = max(a.Gang, a.Spec.Gang)
 	case *events.Event_LaunchRequested:
@@ -110,6 +122,7 @@ func (a *App) Apply(event *events.Event, seq uint64, now events.Time) (err error
 	case *events.Event_AttemptRegistered:
 		a.State, err = AppLifecycle.Next(a.State, event.Type())
 		a.TrackingURL = body.AttemptRegistered.TrackingUrl
+		a.ServiceBegan = a.Service != nil
 		a.Diagnostics = ""
 	case *events.Event_AttemptProgressed:
 		a.Progress = body.AttemptProgressed.Percent
@@ -283,7 +296,7 @@ func (s *State) applyApp(event *events.Event) bool {
 		s.meetDependency(event.App, body.DependencyMet.After)
 	case *events.Event_AppMoved:
 		s.moveApp(event)
-	case *events.Event_AppPriorityChanged, *events.Event_AppLifetimeChanged,
+	case *events.Event_AppPriorityChanged, *events.Event_AppLifetimeChanged, *events.Event_AppScaled,
 		*events.Event_AppSetAside, *events.Event_AppResumed:
 		s.apps.Update(event.App, s.appChange(event))
 	case *events.Event_AppFinished:

@@ -30,6 +30,9 @@ type Container struct {
 	Phases int
 	// Localization is set while it fetches files.
 	Localization *events.Localization
+	// Health is the latest result of its health check, logged at HealthSeq.
+	Health    *events.ContainerHealthChanged
+	HealthSeq uint64
 	// SignalNonce is that of the last request to signal it.
 	SignalNonce string
 	// KillAt is the cluster time at which it will be preempted, if it has had notice.
@@ -67,6 +70,8 @@ func (c *Container) Apply(event *events.Event, seq uint64, now events.Time) (err
 		c.Phase = body.ContainerTransitioned.Phase
 		c.Phases++
 		c.Localization = nil
+	case *events.Event_ContainerHealthChanged:
+		c.Health, c.HealthSeq = body.ContainerHealthChanged, seq
 	case *events.Event_ContainerSignalRequested:
 		c.SignalNonce = body.ContainerSignalRequested.Nonce
 	case *events.Event_PreemptionNoticed:
@@ -89,6 +94,11 @@ func (c *Container) Apply(event *events.Event, seq uint64, now events.Time) (err
 // Subject is what its events are about.
 func (c *Container) Subject() events.Subject {
 	return events.Subject{User: c.User, App: c.App, Attempt: c.Attempt, Container: c.ID, Node: c.Node}
+}
+
+// Healthy reports whether it runs, passes its health check, and has not been asked to stop.
+func (c *Container) Healthy() bool {
+	return c.State == ContainerRunning && c.Phase == runningPhase && c.Health.GetHealthy()
 }
 
 // StayingAM reports whether it is an ApplicationMaster that has not been asked to stop.
@@ -217,7 +227,7 @@ func (s *State) applyContainer(event *events.Event) bool {
 		s.addUpdate(s.Container(event.Container), nil)
 	case *events.Event_ContainerResized:
 		s.recountContainer(s.containers.Must(event.Container), apply)
-	case *events.Event_PreemptionNoticed:
+	case *events.Event_PreemptionNoticed, *events.Event_ContainerHealthChanged:
 		s.addUpdate(s.containers.Update(event.Container, apply), nil)
 	case *events.Event_ContainerStopRequested:
 		if container := s.containers.Must(event.Container); container.Master {
@@ -237,6 +247,7 @@ func (s *State) applyContainer(event *events.Event) bool {
 const (
 	firstPhase      = "NEW"
 	localizingPhase = "LOCALIZING"
+	runningPhase    = "RUNNING"
 )
 
 func (s *State) completeContainer(event *events.Event, fact *events.ContainerCompleted) {
@@ -258,6 +269,7 @@ func (s *State) completeContainer(event *events.Event, fact *events.ContainerCom
 		s.apps.Update(container.App, func(app *App) { app.PreemptedAMs++ })
 	case fact.ExitStatus == events.ExitPreempted:
 		s.apps.Update(container.App, func(app *App) { app.PreemptedTasks++ })
+	case s.apps.Must(container.App).Service != nil: // Its tasks are never done.
 	case fact.ExitStatus == 0 && container.Tag != "" && !s.apps.Must(container.App).Ended():
 		s.succeededTags.Put(&SucceededTag{container.App, container.Tag})
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/bobbin-rm/bobbin/events"
 )
 
-// ContainerUpdate is a grant, new size, completion or notice of preemption that an attempt has not yet
-// acknowledged. It is replicated, so a reply lost in a failover is simply given again.
+// ContainerUpdate is a grant, new size, change of health, completion or notice of preemption that an attempt has
+// not yet acknowledged. It is replicated, so a reply lost in a failover is simply given again.
 type ContainerUpdate struct {
 	Attempt events.AttemptID
 	// Seq is that of the event that it tells of, and Container is as of that event.
@@ -21,6 +21,9 @@ func (u *ContainerUpdate) IsGrant() bool { return u.Seq == u.Container.Seq }
 
 // IsResize reports whether it tells of a container's new size.
 func (u *ContainerUpdate) IsResize() bool { return u.Seq == u.Container.ResizeSeq }
+
+// IsHealth reports whether it tells of a change in a container's health.
+func (u *ContainerUpdate) IsHealth() bool { return u.Seq == u.Container.HealthSeq }
 
 var updateIndexes = indexes[ContainerUpdate]{
 	primary: func(u *ContainerUpdate) (key, bool) { return key{Group: u.Attempt, Rank: int64(u.Seq)}, true },

@@ -1002,6 +1002,10 @@ type StoredApp struct {
 	FailedIndexes     string                       `protobuf:"bytes,302,opt,name=failed_indexes,json=failedIndexes,proto3" json:"failed_indexes,omitempty"`
 	UnfinishedIndexes string                       `protobuf:"bytes,303,opt,name=unfinished_indexes,json=unfinishedIndexes,proto3" json:"unfinished_indexes,omitempty"`
 	Image             string                       `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
+	Service           *events.Service              `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
+	ScaleSeq          uint64                       `protobuf:"varint,321,opt,name=scale_seq,json=scaleSeq,proto3" json:"scale_seq,omitempty"`
+	ServiceBegan      bool                         `protobuf:"varint,322,opt,name=service_began,json=serviceBegan,proto3" json:"service_began,omitempty"`
+	BackoffUntil      int64                        `protobuf:"varint,323,opt,name=backoff_until,json=backoffUntil,proto3" json:"backoff_until,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1349,6 +1353,34 @@ func (x *StoredApp) GetImage() string {
 		return x.Image
 	}
 	return ""
+}
+
+func (x *StoredApp) GetService() *events.Service {
+	if x != nil {
+		return x.Service
+	}
+	return nil
+}
+
+func (x *StoredApp) GetScaleSeq() uint64 {
+	if x != nil {
+		return x.ScaleSeq
+	}
+	return 0
+}
+
+func (x *StoredApp) GetServiceBegan() bool {
+	if x != nil {
+		return x.ServiceBegan
+	}
+	return false
+}
+
+func (x *StoredApp) GetBackoffUntil() int64 {
+	if x != nil {
+		return x.BackoffUntil
+	}
+	return 0
 }
 
 type StoredSucceededTag struct {
@@ -2084,6 +2116,8 @@ type StoredContainer struct {
 	Resize             *events.ContainerResizeGranted `protobuf:"bytes,25,opt,name=resize,proto3" json:"resize,omitempty"`
 	ResizeSeq          uint64                         `protobuf:"varint,26,opt,name=resize_seq,json=resizeSeq,proto3" json:"resize_seq,omitempty"`
 	Resizing           bool                           `protobuf:"varint,27,opt,name=resizing,proto3" json:"resizing,omitempty"`
+	Health             *events.ContainerHealthChanged `protobuf:"bytes,320,opt,name=health,proto3" json:"health,omitempty"`
+	HealthSeq          uint64                         `protobuf:"varint,321,opt,name=health_seq,json=healthSeq,proto3" json:"health_seq,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -2305,6 +2339,20 @@ func (x *StoredContainer) GetResizing() bool {
 		return x.Resizing
 	}
 	return false
+}
+
+func (x *StoredContainer) GetHealth() *events.ContainerHealthChanged {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
+func (x *StoredContainer) GetHealthSeq() uint64 {
+	if x != nil {
+		return x.HealthSeq
+	}
+	return 0
 }
 
 type StoredNode struct {
@@ -3547,7 +3595,7 @@ var File_projections_snapshot_proto protoreflect.FileDescriptor
 
 const file_projections_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprojections/snapshot.proto\x12\x12bobbin.projections\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x13events/queues.proto\x1a\x12events/users.proto\"\xb4\r\n" +
+	"\x1aprojections/snapshot.proto\x12\x12bobbin.projections\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x13events/queues.proto\x1a\x14events/service.proto\x1a\x12events/users.proto\"\xb4\r\n" +
 	"\rSnapshotChunk\x12;\n" +
 	"\acluster\x18\x01 \x01(\v2!.bobbin.projections.StoredClusterR\acluster\x12A\n" +
 	"\n" +
@@ -3659,7 +3707,7 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x03seq\x18\x04 \x01(\x04R\x03seq\"@\n" +
 	"\x12StoredRegistration\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\xd1\v\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xee\f\n" +
 	"\tStoredApp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12/\n" +
@@ -3712,7 +3760,11 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\ffailed_tasks\x18\xad\x02 \x01(\x03R\vfailedTasks\x12&\n" +
 	"\x0efailed_indexes\x18\xae\x02 \x01(\tR\rfailedIndexes\x12.\n" +
 	"\x12unfinished_indexes\x18\xaf\x02 \x01(\tR\x11unfinishedIndexes\x12\x15\n" +
-	"\x05image\x18\xd4\x02 \x01(\tR\x05image\"8\n" +
+	"\x05image\x18\xd4\x02 \x01(\tR\x05image\x121\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\x12\x1c\n" +
+	"\tscale_seq\x18\xc1\x02 \x01(\x04R\bscaleSeq\x12$\n" +
+	"\rservice_began\x18\xc2\x02 \x01(\bR\fserviceBegan\x12$\n" +
+	"\rbackoff_until\x18\xc3\x02 \x01(\x03R\fbackoffUntil\"8\n" +
 	"\x12StoredSucceededTag\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\"o\n" +
@@ -3777,7 +3829,7 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x12StoredLauncherWork\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x123\n" +
 	"\x02am\x18\x02 \x01(\v2#.bobbin.projections.StoredContainerR\x02am\x12\x10\n" +
-	"\x03seq\x18\x03 \x01(\x04R\x03seq\"\x99\a\n" +
+	"\x03seq\x18\x03 \x01(\x04R\x03seq\"\xf9\a\n" +
 	"\x0fStoredContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\tR\aattempt\x12\x10\n" +
@@ -3809,7 +3861,10 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x06resize\x18\x19 \x01(\v2%.bobbin.events.ContainerResizeGrantedR\x06resize\x12\x1d\n" +
 	"\n" +
 	"resize_seq\x18\x1a \x01(\x04R\tresizeSeq\x12\x1a\n" +
-	"\bresizing\x18\x1b \x01(\bR\bresizing\"\xc5\x06\n" +
+	"\bresizing\x18\x1b \x01(\bR\bresizing\x12>\n" +
+	"\x06health\x18\xc0\x02 \x01(\v2%.bobbin.events.ContainerHealthChangedR\x06health\x12\x1e\n" +
+	"\n" +
+	"health_seq\x18\xc1\x02 \x01(\x04R\thealthSeq\"\xc5\x06\n" +
 	"\n" +
 	"StoredNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -4001,18 +4056,20 @@ var file_projections_snapshot_proto_goTypes = []any{
 	(*events.LaunchContext)(nil),          // 40: bobbin.events.LaunchContext
 	(*events.Resource)(nil),               // 41: bobbin.events.Resource
 	(*events.AppTokenNotRenewed)(nil),     // 42: bobbin.events.AppTokenNotRenewed
-	(*events.Place)(nil),                  // 43: bobbin.events.Place
-	(*events.ContainerCompleted)(nil),     // 44: bobbin.events.ContainerCompleted
-	(*events.ContainerAllocated)(nil),     // 45: bobbin.events.ContainerAllocated
-	(*events.Localization)(nil),           // 46: bobbin.events.Localization
-	(*events.ContainerStopRequested)(nil), // 47: bobbin.events.ContainerStopRequested
-	(*events.ContainerResizeGranted)(nil), // 48: bobbin.events.ContainerResizeGranted
-	(*events.NodeRegistered)(nil),         // 49: bobbin.events.NodeRegistered
-	(*events.QueueSpec)(nil),              // 50: bobbin.events.QueueSpec
-	(*events.HostInvited)(nil),            // 51: bobbin.events.HostInvited
-	(*events.TokenDelegated)(nil),         // 52: bobbin.events.TokenDelegated
-	(*events.SignIn)(nil),                 // 53: bobbin.events.SignIn
-	(*events.AppTokenAdded)(nil),          // 54: bobbin.events.AppTokenAdded
+	(*events.Service)(nil),                // 43: bobbin.events.Service
+	(*events.Place)(nil),                  // 44: bobbin.events.Place
+	(*events.ContainerCompleted)(nil),     // 45: bobbin.events.ContainerCompleted
+	(*events.ContainerAllocated)(nil),     // 46: bobbin.events.ContainerAllocated
+	(*events.Localization)(nil),           // 47: bobbin.events.Localization
+	(*events.ContainerStopRequested)(nil), // 48: bobbin.events.ContainerStopRequested
+	(*events.ContainerResizeGranted)(nil), // 49: bobbin.events.ContainerResizeGranted
+	(*events.ContainerHealthChanged)(nil), // 50: bobbin.events.ContainerHealthChanged
+	(*events.NodeRegistered)(nil),         // 51: bobbin.events.NodeRegistered
+	(*events.QueueSpec)(nil),              // 52: bobbin.events.QueueSpec
+	(*events.HostInvited)(nil),            // 53: bobbin.events.HostInvited
+	(*events.TokenDelegated)(nil),         // 54: bobbin.events.TokenDelegated
+	(*events.SignIn)(nil),                 // 55: bobbin.events.SignIn
+	(*events.AppTokenAdded)(nil),          // 56: bobbin.events.AppTokenAdded
 }
 var file_projections_snapshot_proto_depIdxs = []int32{
 	1,  // 0: bobbin.projections.SnapshotChunk.cluster:type_name -> bobbin.projections.StoredCluster
@@ -4058,41 +4115,43 @@ var file_projections_snapshot_proto_depIdxs = []int32{
 	41, // 40: bobbin.projections.StoredApp.task:type_name -> bobbin.events.Resource
 	41, // 41: bobbin.projections.StoredApp.used:type_name -> bobbin.events.Resource
 	42, // 42: bobbin.projections.StoredApp.token_warnings:type_name -> bobbin.events.AppTokenNotRenewed
-	18, // 43: bobbin.projections.StoredAttempt.am:type_name -> bobbin.projections.StoredContainer
-	41, // 44: bobbin.projections.StoredAsk.resource:type_name -> bobbin.events.Resource
-	43, // 45: bobbin.projections.StoredAsk.hosts:type_name -> bobbin.events.Place
-	43, // 46: bobbin.projections.StoredAsk.racks:type_name -> bobbin.events.Place
-	18, // 47: bobbin.projections.StoredContainerUpdate.container:type_name -> bobbin.projections.StoredContainer
-	44, // 48: bobbin.projections.StoredContainerUpdate.completed:type_name -> bobbin.events.ContainerCompleted
-	18, // 49: bobbin.projections.StoredLauncherWork.am:type_name -> bobbin.projections.StoredContainer
-	45, // 50: bobbin.projections.StoredContainer.container_allocated:type_name -> bobbin.events.ContainerAllocated
-	46, // 51: bobbin.projections.StoredContainer.localization:type_name -> bobbin.events.Localization
-	47, // 52: bobbin.projections.StoredContainer.stop:type_name -> bobbin.events.ContainerStopRequested
-	44, // 53: bobbin.projections.StoredContainer.exit:type_name -> bobbin.events.ContainerCompleted
-	41, // 54: bobbin.projections.StoredContainer.wanted:type_name -> bobbin.events.Resource
-	48, // 55: bobbin.projections.StoredContainer.resize:type_name -> bobbin.events.ContainerResizeGranted
-	49, // 56: bobbin.projections.StoredNode.declared:type_name -> bobbin.events.NodeRegistered
-	41, // 57: bobbin.projections.StoredNode.capacity:type_name -> bobbin.events.Resource
-	41, // 58: bobbin.projections.StoredNode.used:type_name -> bobbin.events.Resource
-	41, // 59: bobbin.projections.StoredNode.am_used:type_name -> bobbin.events.Resource
-	3,  // 60: bobbin.projections.StoredLiveness.heard:type_name -> bobbin.projections.StoredTime
-	50, // 61: bobbin.projections.StoredQueue.spec:type_name -> bobbin.events.QueueSpec
-	23, // 62: bobbin.projections.StoredQueue.creation:type_name -> bobbin.projections.StoredCreation
-	41, // 63: bobbin.projections.StoredUsage.used:type_name -> bobbin.events.Resource
-	41, // 64: bobbin.projections.StoredUsage.am_used:type_name -> bobbin.events.Resource
-	41, // 65: bobbin.projections.StoredNeed.size:type_name -> bobbin.events.Resource
-	41, // 66: bobbin.projections.StoredPartition.capacity:type_name -> bobbin.events.Resource
-	15, // 67: bobbin.projections.StoredReservation.ask:type_name -> bobbin.projections.StoredAsk
-	51, // 68: bobbin.projections.StoredToken.invitation:type_name -> bobbin.events.HostInvited
-	52, // 69: bobbin.projections.StoredToken.delegation:type_name -> bobbin.events.TokenDelegated
-	53, // 70: bobbin.projections.StoredToken.sign_in:type_name -> bobbin.events.SignIn
-	54, // 71: bobbin.projections.StoredAppToken.spec:type_name -> bobbin.events.AppTokenAdded
-	40, // 72: bobbin.projections.StoredAppToken.secret:type_name -> bobbin.events.LaunchContext
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	43, // 43: bobbin.projections.StoredApp.service:type_name -> bobbin.events.Service
+	18, // 44: bobbin.projections.StoredAttempt.am:type_name -> bobbin.projections.StoredContainer
+	41, // 45: bobbin.projections.StoredAsk.resource:type_name -> bobbin.events.Resource
+	44, // 46: bobbin.projections.StoredAsk.hosts:type_name -> bobbin.events.Place
+	44, // 47: bobbin.projections.StoredAsk.racks:type_name -> bobbin.events.Place
+	18, // 48: bobbin.projections.StoredContainerUpdate.container:type_name -> bobbin.projections.StoredContainer
+	45, // 49: bobbin.projections.StoredContainerUpdate.completed:type_name -> bobbin.events.ContainerCompleted
+	18, // 50: bobbin.projections.StoredLauncherWork.am:type_name -> bobbin.projections.StoredContainer
+	46, // 51: bobbin.projections.StoredContainer.container_allocated:type_name -> bobbin.events.ContainerAllocated
+	47, // 52: bobbin.projections.StoredContainer.localization:type_name -> bobbin.events.Localization
+	48, // 53: bobbin.projections.StoredContainer.stop:type_name -> bobbin.events.ContainerStopRequested
+	45, // 54: bobbin.projections.StoredContainer.exit:type_name -> bobbin.events.ContainerCompleted
+	41, // 55: bobbin.projections.StoredContainer.wanted:type_name -> bobbin.events.Resource
+	49, // 56: bobbin.projections.StoredContainer.resize:type_name -> bobbin.events.ContainerResizeGranted
+	50, // 57: bobbin.projections.StoredContainer.health:type_name -> bobbin.events.ContainerHealthChanged
+	51, // 58: bobbin.projections.StoredNode.declared:type_name -> bobbin.events.NodeRegistered
+	41, // 59: bobbin.projections.StoredNode.capacity:type_name -> bobbin.events.Resource
+	41, // 60: bobbin.projections.StoredNode.used:type_name -> bobbin.events.Resource
+	41, // 61: bobbin.projections.StoredNode.am_used:type_name -> bobbin.events.Resource
+	3,  // 62: bobbin.projections.StoredLiveness.heard:type_name -> bobbin.projections.StoredTime
+	52, // 63: bobbin.projections.StoredQueue.spec:type_name -> bobbin.events.QueueSpec
+	23, // 64: bobbin.projections.StoredQueue.creation:type_name -> bobbin.projections.StoredCreation
+	41, // 65: bobbin.projections.StoredUsage.used:type_name -> bobbin.events.Resource
+	41, // 66: bobbin.projections.StoredUsage.am_used:type_name -> bobbin.events.Resource
+	41, // 67: bobbin.projections.StoredNeed.size:type_name -> bobbin.events.Resource
+	41, // 68: bobbin.projections.StoredPartition.capacity:type_name -> bobbin.events.Resource
+	15, // 69: bobbin.projections.StoredReservation.ask:type_name -> bobbin.projections.StoredAsk
+	53, // 70: bobbin.projections.StoredToken.invitation:type_name -> bobbin.events.HostInvited
+	54, // 71: bobbin.projections.StoredToken.delegation:type_name -> bobbin.events.TokenDelegated
+	55, // 72: bobbin.projections.StoredToken.sign_in:type_name -> bobbin.events.SignIn
+	56, // 73: bobbin.projections.StoredAppToken.spec:type_name -> bobbin.events.AppTokenAdded
+	40, // 74: bobbin.projections.StoredAppToken.secret:type_name -> bobbin.events.LaunchContext
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_projections_snapshot_proto_init() }

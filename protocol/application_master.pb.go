@@ -174,7 +174,9 @@ type RegisterApplicationMasterResponse struct {
 	FailedTags     []*FailedTag `protobuf:"bytes,300,rep,name=failed_tags,json=failedTags,proto3" json:"failed_tags,omitempty"`
 	MoreFailedTags bool         `protobuf:"varint,301,opt,name=more_failed_tags,json=moreFailedTags,proto3" json:"more_failed_tags,omitempty"`
 	// The cluster counts the application's tasks, as its submission asked.
-	Array         bool `protobuf:"varint,302,opt,name=array,proto3" json:"array,omitempty"`
+	Array bool `protobuf:"varint,302,opt,name=array,proto3" json:"array,omitempty"`
+	// For a service: how many tasks it is to have.
+	Service       *events.Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +272,13 @@ func (x *RegisterApplicationMasterResponse) GetArray() bool {
 		return x.Array
 	}
 	return false
+}
+
+func (x *RegisterApplicationMasterResponse) GetService() *events.Service {
+	if x != nil {
+		return x.Service
+	}
+	return nil
 }
 
 type AllocateRequest struct {
@@ -577,7 +586,10 @@ type AllocateResponse struct {
 	// Containers that have a new size, each with a new token and version.
 	Resized []*Grant `protobuf:"bytes,9,rep,name=resized,proto3" json:"resized,omitempty"`
 	// These answer this very request.
-	ResizeErrors  []*ResizeError `protobuf:"bytes,10,rep,name=resize_errors,json=resizeErrors,proto3" json:"resize_errors,omitempty"`
+	ResizeErrors []*ResizeError `protobuf:"bytes,10,rep,name=resize_errors,json=resizeErrors,proto3" json:"resize_errors,omitempty"`
+	// Set if a service has been scaled.
+	Scaled        *events.Service `protobuf:"bytes,320,opt,name=scaled,proto3" json:"scaled,omitempty"`
+	Health        []*TaskHealth   `protobuf:"bytes,321,rep,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,6 +694,20 @@ func (x *AllocateResponse) GetResizeErrors() []*ResizeError {
 	return nil
 }
 
+func (x *AllocateResponse) GetScaled() *events.Service {
+	if x != nil {
+		return x.Scaled
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetHealth() []*TaskHealth {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
 // PreemptionNotice warns that a container will be killed, unless it ends first
 // or the need passes. It may be the ApplicationMaster's own.
 type PreemptionNotice struct {
@@ -753,7 +779,11 @@ type Grant struct {
 	// How many times the container has been resized.
 	Version int32 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
 	// The last of those gave it more of some resource.
-	Increased     bool `protobuf:"varint,11,opt,name=increased,proto3" json:"increased,omitempty"`
+	Increased bool `protobuf:"varint,11,opt,name=increased,proto3" json:"increased,omitempty"`
+	// For a kept container: it passes its health check; it has been ordered to stop; its node is being drained.
+	Healthy       bool `protobuf:"varint,320,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	Stopping      bool `protobuf:"varint,321,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	NodeDraining  bool `protobuf:"varint,322,opt,name=node_draining,json=nodeDraining,proto3" json:"node_draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -861,6 +891,27 @@ func (x *Grant) GetVersion() int32 {
 func (x *Grant) GetIncreased() bool {
 	if x != nil {
 		return x.Increased
+	}
+	return false
+}
+
+func (x *Grant) GetHealthy() bool {
+	if x != nil {
+		return x.Healthy
+	}
+	return false
+}
+
+func (x *Grant) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Grant) GetNodeDraining() bool {
+	if x != nil {
+		return x.NodeDraining
 	}
 	return false
 }
@@ -1007,14 +1058,14 @@ var File_protocol_application_master_proto protoreflect.FileDescriptor
 
 const file_protocol_application_master_proto_rawDesc = "" +
 	"\n" +
-	"!protocol/application_master.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14protocol/array.proto\x1a\x15protocol/client.proto\"\xde\x01\n" +
+	"!protocol/application_master.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14events/service.proto\x1a\x14protocol/array.proto\x1a\x15protocol/client.proto\x1a\x16protocol/service.proto\"\xde\x01\n" +
 	" RegisterApplicationMasterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12!\n" +
 	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\x12\x1b\n" +
 	"\tafter_tag\x18\x04 \x01(\tR\bafterTag\x12'\n" +
 	"\x0fafter_container\x18\x05 \x01(\tR\x0eafterContainer\x12)\n" +
-	"\x10after_failed_tag\x18\xac\x02 \x01(\tR\x0eafterFailedTag\"\x8e\x03\n" +
+	"\x10after_failed_tag\x18\xac\x02 \x01(\tR\x0eafterFailedTag\"\xc1\x03\n" +
 	"!RegisterApplicationMasterResponse\x12F\n" +
 	"\x12maximum_allocation\x18\x01 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12%\n" +
@@ -1025,7 +1076,8 @@ const file_protocol_application_master_proto_rawDesc = "" +
 	"\vfailed_tags\x18\xac\x02 \x03(\v2\x1a.bobbin.protocol.FailedTagR\n" +
 	"failedTags\x12)\n" +
 	"\x10more_failed_tags\x18\xad\x02 \x01(\bR\x0emoreFailedTags\x12\x15\n" +
-	"\x05array\x18\xae\x02 \x01(\bR\x05array\"\xbe\x03\n" +
+	"\x05array\x18\xae\x02 \x01(\bR\x05array\x121\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\"\xbe\x03\n" +
 	"\x0fAllocateRequest\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12&\n" +
@@ -1053,7 +1105,7 @@ const file_protocol_application_master_proto_rawDesc = "" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12'\n" +
-	"\x0fcurrent_version\x18\x04 \x01(\x05R\x0ecurrentVersion\"\x89\x04\n" +
+	"\x0fcurrent_version\x18\x04 \x01(\x05R\x0ecurrentVersion\"\xf0\x04\n" +
 	"\x10AllocateResponse\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x120\n" +
 	"\agranted\x18\x02 \x03(\v2\x16.bobbin.protocol.GrantR\agranted\x129\n" +
@@ -1065,11 +1117,13 @@ const file_protocol_application_master_proto_rawDesc = "" +
 	"\bpriority\x18\b \x01(\x05R\bpriority\x120\n" +
 	"\aresized\x18\t \x03(\v2\x16.bobbin.protocol.GrantR\aresized\x12A\n" +
 	"\rresize_errors\x18\n" +
-	" \x03(\v2\x1c.bobbin.protocol.ResizeErrorR\fresizeErrors\"N\n" +
+	" \x03(\v2\x1c.bobbin.protocol.ResizeErrorR\fresizeErrors\x12/\n" +
+	"\x06scaled\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\x06scaled\x124\n" +
+	"\x06health\x18\xc1\x02 \x03(\v2\x1b.bobbin.protocol.TaskHealthR\x06health\"N\n" +
 	"\x10PreemptionNotice\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1c\n" +
 	"\n" +
-	"kill_in_ms\x18\x02 \x01(\x03R\bkillInMs\"\xc9\x02\n" +
+	"kill_in_ms\x18\x02 \x01(\x03R\bkillInMs\"\xa7\x03\n" +
 	"\x05Grant\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12*\n" +
@@ -1083,7 +1137,10 @@ const file_protocol_application_master_proto_rawDesc = "" +
 	"\x04rack\x18\t \x01(\tR\x04rack\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\x05R\aversion\x12\x1c\n" +
-	"\tincreased\x18\v \x01(\bR\tincreased\"m\n" +
+	"\tincreased\x18\v \x01(\bR\tincreased\x12\x19\n" +
+	"\ahealthy\x18\xc0\x02 \x01(\bR\ahealthy\x12\x1b\n" +
+	"\bstopping\x18\xc1\x02 \x01(\bR\bstopping\x12$\n" +
+	"\rnode_draining\x18\xc2\x02 \x01(\bR\fnodeDraining\"m\n" +
 	"\n" +
 	"Completion\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1f\n" +
@@ -1125,30 +1182,35 @@ var file_protocol_application_master_proto_goTypes = []any{
 	(*FinishApplicationMasterRequest)(nil),    // 10: bobbin.protocol.FinishApplicationMasterRequest
 	(*events.Resource)(nil),                   // 11: bobbin.events.Resource
 	(*FailedTag)(nil),                         // 12: bobbin.protocol.FailedTag
-	(*events.Ask)(nil),                        // 13: bobbin.events.Ask
-	(*NodeReport)(nil),                        // 14: bobbin.protocol.NodeReport
+	(*events.Service)(nil),                    // 13: bobbin.events.Service
+	(*events.Ask)(nil),                        // 14: bobbin.events.Ask
+	(*NodeReport)(nil),                        // 15: bobbin.protocol.NodeReport
+	(*TaskHealth)(nil),                        // 16: bobbin.protocol.TaskHealth
 }
 var file_protocol_application_master_proto_depIdxs = []int32{
 	11, // 0: bobbin.protocol.RegisterApplicationMasterResponse.maximum_allocation:type_name -> bobbin.events.Resource
 	8,  // 1: bobbin.protocol.RegisterApplicationMasterResponse.kept:type_name -> bobbin.protocol.Grant
 	12, // 2: bobbin.protocol.RegisterApplicationMasterResponse.failed_tags:type_name -> bobbin.protocol.FailedTag
-	13, // 3: bobbin.protocol.AllocateRequest.asks:type_name -> bobbin.events.Ask
-	4,  // 4: bobbin.protocol.AllocateRequest.resizes:type_name -> bobbin.protocol.ResizeRequest
-	11, // 5: bobbin.protocol.ResizeRequest.resource:type_name -> bobbin.events.Resource
-	0,  // 6: bobbin.protocol.ResizeRequest.direction:type_name -> bobbin.protocol.ResizeRequest.Direction
-	8,  // 7: bobbin.protocol.AllocateResponse.granted:type_name -> bobbin.protocol.Grant
-	9,  // 8: bobbin.protocol.AllocateResponse.completed:type_name -> bobbin.protocol.Completion
-	14, // 9: bobbin.protocol.AllocateResponse.updated_nodes:type_name -> bobbin.protocol.NodeReport
-	11, // 10: bobbin.protocol.AllocateResponse.headroom:type_name -> bobbin.events.Resource
-	7,  // 11: bobbin.protocol.AllocateResponse.preemptions:type_name -> bobbin.protocol.PreemptionNotice
-	8,  // 12: bobbin.protocol.AllocateResponse.resized:type_name -> bobbin.protocol.Grant
-	5,  // 13: bobbin.protocol.AllocateResponse.resize_errors:type_name -> bobbin.protocol.ResizeError
-	11, // 14: bobbin.protocol.Grant.resource:type_name -> bobbin.events.Resource
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 3: bobbin.protocol.RegisterApplicationMasterResponse.service:type_name -> bobbin.events.Service
+	14, // 4: bobbin.protocol.AllocateRequest.asks:type_name -> bobbin.events.Ask
+	4,  // 5: bobbin.protocol.AllocateRequest.resizes:type_name -> bobbin.protocol.ResizeRequest
+	11, // 6: bobbin.protocol.ResizeRequest.resource:type_name -> bobbin.events.Resource
+	0,  // 7: bobbin.protocol.ResizeRequest.direction:type_name -> bobbin.protocol.ResizeRequest.Direction
+	8,  // 8: bobbin.protocol.AllocateResponse.granted:type_name -> bobbin.protocol.Grant
+	9,  // 9: bobbin.protocol.AllocateResponse.completed:type_name -> bobbin.protocol.Completion
+	15, // 10: bobbin.protocol.AllocateResponse.updated_nodes:type_name -> bobbin.protocol.NodeReport
+	11, // 11: bobbin.protocol.AllocateResponse.headroom:type_name -> bobbin.events.Resource
+	7,  // 12: bobbin.protocol.AllocateResponse.preemptions:type_name -> bobbin.protocol.PreemptionNotice
+	8,  // 13: bobbin.protocol.AllocateResponse.resized:type_name -> bobbin.protocol.Grant
+	5,  // 14: bobbin.protocol.AllocateResponse.resize_errors:type_name -> bobbin.protocol.ResizeError
+	13, // 15: bobbin.protocol.AllocateResponse.scaled:type_name -> bobbin.events.Service
+	16, // 16: bobbin.protocol.AllocateResponse.health:type_name -> bobbin.protocol.TaskHealth
+	11, // 17: bobbin.protocol.Grant.resource:type_name -> bobbin.events.Resource
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_protocol_application_master_proto_init() }
@@ -1158,6 +1220,7 @@ func file_protocol_application_master_proto_init() {
 	}
 	file_protocol_array_proto_init()
 	file_protocol_client_proto_init()
+	file_protocol_service_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

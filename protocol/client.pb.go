@@ -115,7 +115,9 @@ type SubmitAppRequest struct {
 	// Optional: its numbered tasks, which the cluster then counts by state. It works out array.tasks itself.
 	Array *events.Array `protobuf:"bytes,300,opt,name=array,proto3" json:"array,omitempty"`
 	// It starts once all these applications have succeeded, and fails if one does not. The sender must be allowed to view them.
-	After         []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
+	After []string `protobuf:"bytes,301,rep,name=after,proto3" json:"after,omitempty"`
+	// It runs until it is killed. It keeps its containers, and once an attempt has registered, max_attempts does not end it.
+	Service       *events.Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +309,13 @@ func (x *SubmitAppRequest) GetArray() *events.Array {
 func (x *SubmitAppRequest) GetAfter() []string {
 	if x != nil {
 		return x.After
+	}
+	return nil
+}
+
+func (x *SubmitAppRequest) GetService() *events.Service {
+	if x != nil {
+		return x.Service
 	}
 	return nil
 }
@@ -985,7 +994,9 @@ type AppReport struct {
 	ViewAcl   string `protobuf:"bytes,304,opt,name=view_acl,json=viewAcl,proto3" json:"view_acl,omitempty"`
 	ModifyAcl string `protobuf:"bytes,305,opt,name=modify_acl,json=modifyAcl,proto3" json:"modify_acl,omitempty"`
 	// The image of its tasks, if they are known to have one.
-	Image         string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
+	Image string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
+	// For a service: how many tasks it is to have.
+	Service       *events.Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1347,6 +1358,13 @@ func (x *AppReport) GetImage() string {
 		return x.Image
 	}
 	return ""
+}
+
+func (x *AppReport) GetService() *events.Service {
+	if x != nil {
+		return x.Service
+	}
+	return nil
 }
 
 type AttemptReport struct {
@@ -1732,8 +1750,10 @@ type ContainerReport struct {
 	PeakMemoryBytes int64                `protobuf:"varint,15,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	CpuMs           int64                `protobuf:"varint,16,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
 	Localization    *events.Localization `protobuf:"bytes,17,opt,name=localization,proto3" json:"localization,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The latest result of its health check, if it has had one.
+	Health        *events.ContainerHealthChanged `protobuf:"bytes,320,opt,name=health,proto3" json:"health,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ContainerReport) Reset() {
@@ -1881,6 +1901,13 @@ func (x *ContainerReport) GetCpuMs() int64 {
 func (x *ContainerReport) GetLocalization() *events.Localization {
 	if x != nil {
 		return x.Localization
+	}
+	return nil
+}
+
+func (x *ContainerReport) GetHealth() *events.ContainerHealthChanged {
+	if x != nil {
+		return x.Health
 	}
 	return nil
 }
@@ -3274,10 +3301,10 @@ var File_protocol_client_proto protoreflect.FileDescriptor
 
 const file_protocol_client_proto_rawDesc = "" +
 	"\n" +
-	"\x15protocol/client.proto\x12\x0fbobbin.protocol\x1a\x12events/array.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14protocol/array.proto\x1a\x16protocol/history.proto\"j\n" +
+	"\x15protocol/client.proto\x12\x0fbobbin.protocol\x1a\x12events/array.proto\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14events/service.proto\x1a\x14protocol/array.proto\x1a\x16protocol/history.proto\"j\n" +
 	"\x0eNewAppResponse\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12F\n" +
-	"\x12maximum_allocation\x18\x02 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\"\xca\x06\n" +
+	"\x12maximum_allocation\x18\x02 \x01(\v2\x17.bobbin.events.ResourceR\x11maximumAllocation\"\xfd\x06\n" +
 	"\x10SubmitAppRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -3305,7 +3332,8 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\vkeep_tokens\x18\x15 \x01(\bR\n" +
 	"keepTokens\x12+\n" +
 	"\x05array\x18\xac\x02 \x01(\v2\x14.bobbin.events.ArrayR\x05array\x12\x15\n" +
-	"\x05after\x18\xad\x02 \x03(\tR\x05afterB\v\n" +
+	"\x05after\x18\xad\x02 \x03(\tR\x05after\x121\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aserviceB\v\n" +
 	"\t_priority\"@\n" +
 	"\x11SubmitAppResponse\x12+\n" +
 	"\x11master_credential\x18\x01 \x01(\tR\x10masterCredential\"U\n" +
@@ -3356,7 +3384,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x04apps\x18\x01 \x03(\v2\x1a.bobbin.protocol.AppReportR\x04apps\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\tR\x06notice\"\x97\x0e\n" +
+	"\x06notice\x18\x04 \x01(\tR\x06notice\"\xca\x0e\n" +
 	"\tAppReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3412,7 +3440,8 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\bview_acl\x18\xb0\x02 \x01(\tR\aviewAcl\x12\x1e\n" +
 	"\n" +
 	"modify_acl\x18\xb1\x02 \x01(\tR\tmodifyAcl\x12\x15\n" +
-	"\x05image\x18\xd4\x02 \x01(\tR\x05image\"\xc2\x02\n" +
+	"\x05image\x18\xd4\x02 \x01(\tR\x05image\x121\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\"\xc2\x02\n" +
 	"\rAttemptReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12$\n" +
 	"\x0eapp_attempt_id\x18\x02 \x01(\tR\fappAttemptId\x12*\n" +
@@ -3443,7 +3472,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x16SignalContainerRequest\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12\x14\n" +
-	"\x05nonce\x18\x03 \x01(\tR\x05nonce\"\x8f\x04\n" +
+	"\x05nonce\x18\x03 \x01(\tR\x05nonce\"\xcf\x04\n" +
 	"\x0fContainerReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x12\n" +
@@ -3462,7 +3491,8 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x0e \x01(\tR\vdiagnostics\x12*\n" +
 	"\x11peak_memory_bytes\x18\x0f \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06cpu_ms\x18\x10 \x01(\x03R\x05cpuMs\x12?\n" +
-	"\flocalization\x18\x11 \x01(\v2\x1b.bobbin.events.LocalizationR\flocalization\"j\n" +
+	"\flocalization\x18\x11 \x01(\v2\x1b.bobbin.events.LocalizationR\flocalization\x12>\n" +
+	"\x06health\x18\xc0\x02 \x01(\v2%.bobbin.events.ContainerHealthChangedR\x06health\"j\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12'\n" +
 	"\x02at\x18\x02 \x01(\v2\x17.bobbin.protocol.MomentR\x02at\x12\x1b\n" +
@@ -3630,41 +3660,43 @@ func file_protocol_client_proto_rawDescGZIP() []byte {
 
 var file_protocol_client_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_protocol_client_proto_goTypes = []any{
-	(*NewAppResponse)(nil),         // 0: bobbin.protocol.NewAppResponse
-	(*SubmitAppRequest)(nil),       // 1: bobbin.protocol.SubmitAppRequest
-	(*SubmitAppResponse)(nil),      // 2: bobbin.protocol.SubmitAppResponse
-	(*MoveAppRequest)(nil),         // 3: bobbin.protocol.MoveAppRequest
-	(*SetAppPriorityRequest)(nil),  // 4: bobbin.protocol.SetAppPriorityRequest
-	(*SetAppLifetimeRequest)(nil),  // 5: bobbin.protocol.SetAppLifetimeRequest
-	(*GetAppRequest)(nil),          // 6: bobbin.protocol.GetAppRequest
-	(*KillAppRequest)(nil),         // 7: bobbin.protocol.KillAppRequest
-	(*ListAppsRequest)(nil),        // 8: bobbin.protocol.ListAppsRequest
-	(*ListAppsResponse)(nil),       // 9: bobbin.protocol.ListAppsResponse
-	(*AppReport)(nil),              // 10: bobbin.protocol.AppReport
-	(*AttemptReport)(nil),          // 11: bobbin.protocol.AttemptReport
-	(*ListContainersRequest)(nil),  // 12: bobbin.protocol.ListContainersRequest
-	(*ListContainersResponse)(nil), // 13: bobbin.protocol.ListContainersResponse
-	(*GetContainerRequest)(nil),    // 14: bobbin.protocol.GetContainerRequest
-	(*SignalContainerRequest)(nil), // 15: bobbin.protocol.SignalContainerRequest
-	(*ContainerReport)(nil),        // 16: bobbin.protocol.ContainerReport
-	(*GetNodeRequest)(nil),         // 17: bobbin.protocol.GetNodeRequest
-	(*ListNodesRequest)(nil),       // 18: bobbin.protocol.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 19: bobbin.protocol.ListNodesResponse
-	(*NodeReport)(nil),             // 20: bobbin.protocol.NodeReport
-	(*ListQueuesResponse)(nil),     // 21: bobbin.protocol.ListQueuesResponse
-	(*ListQueuesRequest)(nil),      // 22: bobbin.protocol.ListQueuesRequest
-	(*QueueReport)(nil),            // 23: bobbin.protocol.QueueReport
-	(*QueueResources)(nil),         // 24: bobbin.protocol.QueueResources
-	(*ClusterMetrics)(nil),         // 25: bobbin.protocol.ClusterMetrics
-	(*Member)(nil),                 // 26: bobbin.protocol.Member
-	(*ReplicaStatus)(nil),          // 27: bobbin.protocol.ReplicaStatus
-	nil,                            // 28: bobbin.protocol.QueueResources.NamedEntry
-	(*events.Resource)(nil),        // 29: bobbin.events.Resource
-	(*events.LaunchContext)(nil),   // 30: bobbin.events.LaunchContext
-	(*events.Array)(nil),           // 31: bobbin.events.Array
-	(*Moment)(nil),                 // 32: bobbin.protocol.Moment
-	(*events.Localization)(nil),    // 33: bobbin.events.Localization
-	(*TasksReport)(nil),            // 34: bobbin.protocol.TasksReport
+	(*NewAppResponse)(nil),                // 0: bobbin.protocol.NewAppResponse
+	(*SubmitAppRequest)(nil),              // 1: bobbin.protocol.SubmitAppRequest
+	(*SubmitAppResponse)(nil),             // 2: bobbin.protocol.SubmitAppResponse
+	(*MoveAppRequest)(nil),                // 3: bobbin.protocol.MoveAppRequest
+	(*SetAppPriorityRequest)(nil),         // 4: bobbin.protocol.SetAppPriorityRequest
+	(*SetAppLifetimeRequest)(nil),         // 5: bobbin.protocol.SetAppLifetimeRequest
+	(*GetAppRequest)(nil),                 // 6: bobbin.protocol.GetAppRequest
+	(*KillAppRequest)(nil),                // 7: bobbin.protocol.KillAppRequest
+	(*ListAppsRequest)(nil),               // 8: bobbin.protocol.ListAppsRequest
+	(*ListAppsResponse)(nil),              // 9: bobbin.protocol.ListAppsResponse
+	(*AppReport)(nil),                     // 10: bobbin.protocol.AppReport
+	(*AttemptReport)(nil),                 // 11: bobbin.protocol.AttemptReport
+	(*ListContainersRequest)(nil),         // 12: bobbin.protocol.ListContainersRequest
+	(*ListContainersResponse)(nil),        // 13: bobbin.protocol.ListContainersResponse
+	(*GetContainerRequest)(nil),           // 14: bobbin.protocol.GetContainerRequest
+	(*SignalContainerRequest)(nil),        // 15: bobbin.protocol.SignalContainerRequest
+	(*ContainerReport)(nil),               // 16: bobbin.protocol.ContainerReport
+	(*GetNodeRequest)(nil),                // 17: bobbin.protocol.GetNodeRequest
+	(*ListNodesRequest)(nil),              // 18: bobbin.protocol.ListNodesRequest
+	(*ListNodesResponse)(nil),             // 19: bobbin.protocol.ListNodesResponse
+	(*NodeReport)(nil),                    // 20: bobbin.protocol.NodeReport
+	(*ListQueuesResponse)(nil),            // 21: bobbin.protocol.ListQueuesResponse
+	(*ListQueuesRequest)(nil),             // 22: bobbin.protocol.ListQueuesRequest
+	(*QueueReport)(nil),                   // 23: bobbin.protocol.QueueReport
+	(*QueueResources)(nil),                // 24: bobbin.protocol.QueueResources
+	(*ClusterMetrics)(nil),                // 25: bobbin.protocol.ClusterMetrics
+	(*Member)(nil),                        // 26: bobbin.protocol.Member
+	(*ReplicaStatus)(nil),                 // 27: bobbin.protocol.ReplicaStatus
+	nil,                                   // 28: bobbin.protocol.QueueResources.NamedEntry
+	(*events.Resource)(nil),               // 29: bobbin.events.Resource
+	(*events.LaunchContext)(nil),          // 30: bobbin.events.LaunchContext
+	(*events.Array)(nil),                  // 31: bobbin.events.Array
+	(*events.Service)(nil),                // 32: bobbin.events.Service
+	(*Moment)(nil),                        // 33: bobbin.protocol.Moment
+	(*events.Localization)(nil),           // 34: bobbin.events.Localization
+	(*TasksReport)(nil),                   // 35: bobbin.protocol.TasksReport
+	(*events.ContainerHealthChanged)(nil), // 36: bobbin.events.ContainerHealthChanged
 }
 var file_protocol_client_proto_depIdxs = []int32{
 	29, // 0: bobbin.protocol.NewAppResponse.maximum_allocation:type_name -> bobbin.events.Resource
@@ -3673,35 +3705,38 @@ var file_protocol_client_proto_depIdxs = []int32{
 	29, // 3: bobbin.protocol.SubmitAppRequest.task_resource:type_name -> bobbin.events.Resource
 	30, // 4: bobbin.protocol.SubmitAppRequest.task:type_name -> bobbin.events.LaunchContext
 	31, // 5: bobbin.protocol.SubmitAppRequest.array:type_name -> bobbin.events.Array
-	32, // 6: bobbin.protocol.GetAppRequest.at:type_name -> bobbin.protocol.Moment
-	32, // 7: bobbin.protocol.ListAppsRequest.at:type_name -> bobbin.protocol.Moment
-	10, // 8: bobbin.protocol.ListAppsResponse.apps:type_name -> bobbin.protocol.AppReport
-	11, // 9: bobbin.protocol.AppReport.attempts:type_name -> bobbin.protocol.AttemptReport
-	33, // 10: bobbin.protocol.AppReport.localizing:type_name -> bobbin.events.Localization
-	34, // 11: bobbin.protocol.AppReport.tasks:type_name -> bobbin.protocol.TasksReport
-	32, // 12: bobbin.protocol.ListContainersRequest.at:type_name -> bobbin.protocol.Moment
-	16, // 13: bobbin.protocol.ListContainersResponse.containers:type_name -> bobbin.protocol.ContainerReport
-	33, // 14: bobbin.protocol.ContainerReport.localization:type_name -> bobbin.events.Localization
-	32, // 15: bobbin.protocol.GetNodeRequest.at:type_name -> bobbin.protocol.Moment
-	32, // 16: bobbin.protocol.ListNodesRequest.at:type_name -> bobbin.protocol.Moment
-	20, // 17: bobbin.protocol.ListNodesResponse.nodes:type_name -> bobbin.protocol.NodeReport
-	29, // 18: bobbin.protocol.NodeReport.total_resource:type_name -> bobbin.events.Resource
-	29, // 19: bobbin.protocol.NodeReport.used_resource:type_name -> bobbin.events.Resource
-	23, // 20: bobbin.protocol.ListQueuesResponse.queues:type_name -> bobbin.protocol.QueueReport
-	32, // 21: bobbin.protocol.ListQueuesRequest.at:type_name -> bobbin.protocol.Moment
-	24, // 22: bobbin.protocol.QueueReport.resources_used:type_name -> bobbin.protocol.QueueResources
-	24, // 23: bobbin.protocol.QueueReport.resources_guaranteed:type_name -> bobbin.protocol.QueueResources
-	24, // 24: bobbin.protocol.QueueReport.resources_max:type_name -> bobbin.protocol.QueueResources
-	24, // 25: bobbin.protocol.QueueReport.resources_pending:type_name -> bobbin.protocol.QueueResources
-	24, // 26: bobbin.protocol.QueueReport.resources_reserved:type_name -> bobbin.protocol.QueueResources
-	24, // 27: bobbin.protocol.QueueReport.used_am_resource:type_name -> bobbin.protocol.QueueResources
-	28, // 28: bobbin.protocol.QueueResources.named:type_name -> bobbin.protocol.QueueResources.NamedEntry
-	26, // 29: bobbin.protocol.ReplicaStatus.members:type_name -> bobbin.protocol.Member
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	32, // 6: bobbin.protocol.SubmitAppRequest.service:type_name -> bobbin.events.Service
+	33, // 7: bobbin.protocol.GetAppRequest.at:type_name -> bobbin.protocol.Moment
+	33, // 8: bobbin.protocol.ListAppsRequest.at:type_name -> bobbin.protocol.Moment
+	10, // 9: bobbin.protocol.ListAppsResponse.apps:type_name -> bobbin.protocol.AppReport
+	11, // 10: bobbin.protocol.AppReport.attempts:type_name -> bobbin.protocol.AttemptReport
+	34, // 11: bobbin.protocol.AppReport.localizing:type_name -> bobbin.events.Localization
+	35, // 12: bobbin.protocol.AppReport.tasks:type_name -> bobbin.protocol.TasksReport
+	32, // 13: bobbin.protocol.AppReport.service:type_name -> bobbin.events.Service
+	33, // 14: bobbin.protocol.ListContainersRequest.at:type_name -> bobbin.protocol.Moment
+	16, // 15: bobbin.protocol.ListContainersResponse.containers:type_name -> bobbin.protocol.ContainerReport
+	34, // 16: bobbin.protocol.ContainerReport.localization:type_name -> bobbin.events.Localization
+	36, // 17: bobbin.protocol.ContainerReport.health:type_name -> bobbin.events.ContainerHealthChanged
+	33, // 18: bobbin.protocol.GetNodeRequest.at:type_name -> bobbin.protocol.Moment
+	33, // 19: bobbin.protocol.ListNodesRequest.at:type_name -> bobbin.protocol.Moment
+	20, // 20: bobbin.protocol.ListNodesResponse.nodes:type_name -> bobbin.protocol.NodeReport
+	29, // 21: bobbin.protocol.NodeReport.total_resource:type_name -> bobbin.events.Resource
+	29, // 22: bobbin.protocol.NodeReport.used_resource:type_name -> bobbin.events.Resource
+	23, // 23: bobbin.protocol.ListQueuesResponse.queues:type_name -> bobbin.protocol.QueueReport
+	33, // 24: bobbin.protocol.ListQueuesRequest.at:type_name -> bobbin.protocol.Moment
+	24, // 25: bobbin.protocol.QueueReport.resources_used:type_name -> bobbin.protocol.QueueResources
+	24, // 26: bobbin.protocol.QueueReport.resources_guaranteed:type_name -> bobbin.protocol.QueueResources
+	24, // 27: bobbin.protocol.QueueReport.resources_max:type_name -> bobbin.protocol.QueueResources
+	24, // 28: bobbin.protocol.QueueReport.resources_pending:type_name -> bobbin.protocol.QueueResources
+	24, // 29: bobbin.protocol.QueueReport.resources_reserved:type_name -> bobbin.protocol.QueueResources
+	24, // 30: bobbin.protocol.QueueReport.used_am_resource:type_name -> bobbin.protocol.QueueResources
+	28, // 31: bobbin.protocol.QueueResources.named:type_name -> bobbin.protocol.QueueResources.NamedEntry
+	26, // 32: bobbin.protocol.ReplicaStatus.members:type_name -> bobbin.protocol.Member
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_protocol_client_proto_init() }

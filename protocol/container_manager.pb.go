@@ -463,7 +463,9 @@ type ContainerStatus struct {
 	// That of the size that the node holds it to.
 	Version int32 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
 	// The image that it asked for, if it ended because the node does not run that.
-	RefusedImage  string `protobuf:"bytes,340,opt,name=refused_image,json=refusedImage,proto3" json:"refused_image,omitempty"`
+	RefusedImage string `protobuf:"bytes,340,opt,name=refused_image,json=refusedImage,proto3" json:"refused_image,omitempty"`
+	// The latest result of its health check, if it has had one.
+	Health        *events.ContainerHealthChanged `protobuf:"bytes,320,opt,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,6 +577,13 @@ func (x *ContainerStatus) GetRefusedImage() string {
 	return ""
 }
 
+func (x *ContainerStatus) GetHealth() *events.ContainerHealthChanged {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
 // DeliverSignalRequest sends a signal to a running container's processes.
 type DeliverSignalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -642,7 +651,7 @@ var File_protocol_container_manager_proto protoreflect.FileDescriptor
 
 const file_protocol_container_manager_proto_rawDesc = "" +
 	"\n" +
-	" protocol/container_manager.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x17protocol/envelope.proto\"\xd5\x02\n" +
+	" protocol/container_manager.proto\x12\x0fbobbin.protocol\x1a\x13events/events.proto\x1a\x13events/launch.proto\x1a\x14events/service.proto\x1a\x17protocol/envelope.proto\"\xd5\x02\n" +
 	"\x0fContainerClaims\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\tR\aattempt\x12\x10\n" +
@@ -679,7 +688,7 @@ const file_protocol_container_manager_proto_rawDesc = "" +
 	"\x0fContainerResult\x122\n" +
 	"\afailure\x18\x01 \x01(\v2\x18.bobbin.protocol.FailureR\afailure\x128\n" +
 	"\x06status\x18\x02 \x01(\v2 .bobbin.protocol.ContainerStatusR\x06status\x123\n" +
-	"\bresource\x18\x03 \x01(\v2\x17.bobbin.events.ResourceR\bresource\"\xfc\x02\n" +
+	"\bresource\x18\x03 \x01(\v2\x17.bobbin.events.ResourceR\bresource\"\xbc\x03\n" +
 	"\x0fContainerStatus\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x16\n" +
@@ -693,7 +702,8 @@ const file_protocol_container_manager_proto_rawDesc = "" +
 	"\flocalization\x18\t \x01(\v2\x1b.bobbin.events.LocalizationR\flocalization\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\x05R\aversion\x12$\n" +
-	"\rrefused_image\x18\xd4\x02 \x01(\tR\frefusedImage\"Z\n" +
+	"\rrefused_image\x18\xd4\x02 \x01(\tR\frefusedImage\x12>\n" +
+	"\x06health\x18\xc0\x02 \x01(\v2%.bobbin.events.ContainerHealthChangedR\x06health\"Z\n" +
 	"\x14DeliverSignalRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12\x14\n" +
@@ -713,19 +723,20 @@ func file_protocol_container_manager_proto_rawDescGZIP() []byte {
 
 var file_protocol_container_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_protocol_container_manager_proto_goTypes = []any{
-	(*ContainerClaims)(nil),        // 0: bobbin.protocol.ContainerClaims
-	(*ContainerStart)(nil),         // 1: bobbin.protocol.ContainerStart
-	(*StartContainersRequest)(nil), // 2: bobbin.protocol.StartContainersRequest
-	(*ContainersRequest)(nil),      // 3: bobbin.protocol.ContainersRequest
-	(*ContainersResponse)(nil),     // 4: bobbin.protocol.ContainersResponse
-	(*ContainerResult)(nil),        // 5: bobbin.protocol.ContainerResult
-	(*ContainerStatus)(nil),        // 6: bobbin.protocol.ContainerStatus
-	(*DeliverSignalRequest)(nil),   // 7: bobbin.protocol.DeliverSignalRequest
-	nil,                            // 8: bobbin.protocol.ContainersResponse.ServiceMetadataEntry
-	(*events.Resource)(nil),        // 9: bobbin.events.Resource
-	(*events.LaunchContext)(nil),   // 10: bobbin.events.LaunchContext
-	(*Failure)(nil),                // 11: bobbin.protocol.Failure
-	(*events.Localization)(nil),    // 12: bobbin.events.Localization
+	(*ContainerClaims)(nil),               // 0: bobbin.protocol.ContainerClaims
+	(*ContainerStart)(nil),                // 1: bobbin.protocol.ContainerStart
+	(*StartContainersRequest)(nil),        // 2: bobbin.protocol.StartContainersRequest
+	(*ContainersRequest)(nil),             // 3: bobbin.protocol.ContainersRequest
+	(*ContainersResponse)(nil),            // 4: bobbin.protocol.ContainersResponse
+	(*ContainerResult)(nil),               // 5: bobbin.protocol.ContainerResult
+	(*ContainerStatus)(nil),               // 6: bobbin.protocol.ContainerStatus
+	(*DeliverSignalRequest)(nil),          // 7: bobbin.protocol.DeliverSignalRequest
+	nil,                                   // 8: bobbin.protocol.ContainersResponse.ServiceMetadataEntry
+	(*events.Resource)(nil),               // 9: bobbin.events.Resource
+	(*events.LaunchContext)(nil),          // 10: bobbin.events.LaunchContext
+	(*Failure)(nil),                       // 11: bobbin.protocol.Failure
+	(*events.Localization)(nil),           // 12: bobbin.events.Localization
+	(*events.ContainerHealthChanged)(nil), // 13: bobbin.events.ContainerHealthChanged
 }
 var file_protocol_container_manager_proto_depIdxs = []int32{
 	9,  // 0: bobbin.protocol.ContainerClaims.resource:type_name -> bobbin.events.Resource
@@ -738,11 +749,12 @@ var file_protocol_container_manager_proto_depIdxs = []int32{
 	6,  // 7: bobbin.protocol.ContainerResult.status:type_name -> bobbin.protocol.ContainerStatus
 	9,  // 8: bobbin.protocol.ContainerResult.resource:type_name -> bobbin.events.Resource
 	12, // 9: bobbin.protocol.ContainerStatus.localization:type_name -> bobbin.events.Localization
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 10: bobbin.protocol.ContainerStatus.health:type_name -> bobbin.events.ContainerHealthChanged
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_protocol_container_manager_proto_init() }

@@ -59,6 +59,9 @@ func CheckLaunch(launch *events.LaunchContext) error {
 	if _, err := ImageOf(launch); err != nil {
 		return err
 	}
+	if err := checkSupervision(launch); err != nil {
+		return err
+	}
 	return checkFiles(launch.Files)
 }
 
