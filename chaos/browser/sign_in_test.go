@@ -58,14 +58,16 @@ func TestSignInAtAProviderThroughALoadBalancer(t *testing.T) {
 	b.step("a refusal is named", true, func(t *testing.T) {
 		b.open(page)
 		b.awaitText("#provider", "Sign in with Example SSO")
-		for cause, behaviour := range map[string]oidctest.Behaviour{
-			"cannot be used": {Down: true}, "<b>not</b> today": {Deny: true}, "is not allowed": oidctest.User("eve@elsewhere.test"),
-		} {
+		refused := func(behaviour oidctest.Behaviour, cause string) {
 			provider.Behave(behaviour)
 			b.click("#provider")
 			b.awaitText("[role=alert]", cause)
 			require.Equal(t, page, b.eval("location.href"))
 		}
+		// This comes first: a replica that has once reached the provider sends the browser there without asking.
+		refused(oidctest.Behaviour{Down: true}, "cannot be used")
+		refused(oidctest.Behaviour{Deny: true}, "<b>not</b> today")
+		refused(oidctest.User("eve@elsewhere.test"), "is not allowed")
 	})
 	b.step("it returns to the page that was asked for", false, func(t *testing.T) {
 		provider.Behave(oidctest.User("ada@example.com"))

@@ -24,7 +24,7 @@ var notPaths = []struct {
 	why string
 }{
 	{regexp.MustCompile(`\$\{`), "has a variable that nothing defines; define it as a key, or write the path out"},
-	{regexp.MustCompile(`^(file:)?/*[A-Za-z]:([/\\]|$)|\\|%[A-Z_]{3,}%`), "is a path of Windows; give one of this machine"},
+	{regexp.MustCompile(`^(file:)?/*[A-Za-z]:([/\\]|$)|\\|%[A-Z_]{3,}%`), "is a Windows path; give one of this machine"},
 	{regexp.MustCompile(`^~|\$[A-Za-z_(]`), "needs a shell to expand it; use ${user.home} or ${env.NAME}"},
 	{regexp.MustCompile(`\{\{|\{%|<%`), "has a template's placeholder that was never filled in"},
 	{regexp.MustCompile(`^["'\[]|\*`), "has quotes, brackets or a wildcard; give each path plainly"},

@@ -40,7 +40,8 @@ var harmlessForResourceManager = []row{
 		yarn.resourcemanager.history-writer.* yarn.dispatcher.* yarn.apps.cache.* yarn.ipc.*
 		yarn.resourcemanager.node-ip-cache.expiry-interval-secs yarn.resourcemanager.metrics.runtime.buckets`,
 		why: "it tunes the threads, caches or classes of YARN's own process"},
-	{keys: `yarn.resourcemanager.container.liveness-monitor.interval-ms yarn.resourcemanager.nm.liveness-monitor.interval-ms
+	{keys: `yarn.resourcemanager.container.liveness-monitor.interval-ms
+		yarn.resourcemanager.nm.liveness-monitor.interval-ms
 		yarn.resourcemanager.amliveliness-monitor.interval-ms yarn.resourcemanager.application-timeouts.monitor.interval-ms
 		yarn.resourcemanager.decommissioning-nodes-watcher.poll-interval-secs
 		yarn.resourcemanager.delegation.token.remove-scan-interval`,

@@ -125,7 +125,8 @@ var harmlessForScheduler = []row{
 		why: "a queue that has applications cannot be removed, so none is recovered without its queue"},
 	{keys: "~user-metrics.enable yarn.resourcemanager.activities-manager.*",
 		why: "`bobbin usage` and each application's reasons for waiting are always there"},
-	{keys: "yarn.resource-types yarn.resource-types.NAME.units yarn.resource-types.NAME.type yarn.resource-types.NAME.tags",
+	{keys: `yarn.resource-types yarn.resource-types.NAME.units yarn.resource-types.NAME.type
+		yarn.resource-types.NAME.tags`,
 		why: "a named resource is a count, which exists once a node declares it"},
 	{keys: "yarn.node-labels.configuration-type",
 		why: "a label may always come from a node's settings or from `bobbin node label`"},

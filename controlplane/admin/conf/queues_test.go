@@ -130,7 +130,10 @@ func TestEachMistakeInTheQueuesIsOneErrorThatNamesItsKey(t *testing.T) {
 		require.ErrorContains(t, err, "--set: "+settings.CapacityPrefix)
 		require.Len(t, conf.Check("", sets...).Errors, 1, want)
 	}
-	_, err := conf.Queues(load(t, "", capacitySets(two)...))
+}
+
+func TestSiblingsWithoutCapacitiesAreAnError(t *testing.T) {
+	_, err := conf.Queues(load(t, "", capacitySets("root.queues=a,b")...))
 	require.ErrorContains(t, err, "root.a.capacity is not set")
 }
 
