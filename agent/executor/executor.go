@@ -40,6 +40,8 @@ type Spec struct {
 	Resource  *events.Resource
 	// Dir is the working directory. Script is a bash script that ends by exec'ing the command.
 	Dir, Script string
+	// Enter is the text of a bash script that gives its arguments the container's environment, and execs them.
+	Enter string
 	// Stdout and Stderr get the output, which is all there once Stop has returned, or it returns ErrOutputCut.
 	Stdout, Stderr *os.File
 	// Program, if set, is what the script reaches as ProgramPath.
@@ -56,6 +58,9 @@ type Process interface {
 	Stop(context.Context) error
 	// Signal sends a signal to the command's processes, and returns how many there were.
 	Signal(syscall.Signal) (int, error)
+	// Run runs a command in the container's directory, environment, account and cgroup, and then kills what is
+	// left of it. It is cut short when ctx ends, and with ErrContainerEnded by Stop and Detach.
+	Run(ctx context.Context, command Command) (exitCode int32, err error)
 	// Resize sets the limits of its cgroup, if it has one.
 	Resize(*events.Resource) error
 	// Cgroup returns nil if the container has none.

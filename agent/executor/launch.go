@@ -104,6 +104,7 @@ func (e *executor) spawn(s *session, spec Spec, owner *account.Account, run runR
 	if err := e.adjustPriority(command); err != nil {
 		return err
 	}
+	run.Entry = &entry{User: spec.User, Dir: spec.Dir, Script: []byte(spec.Enter)}
 	return s.start(run, command)
 }
 
@@ -131,12 +132,7 @@ func (s *session) start(run runRecord, command *exec.Cmd) error {
 	defer stdin.Close()
 	defer writer.Close()
 	command.Stdin = stdin
-	if s.group != nil {
-		err = s.group.Start(command)
-	} else {
-		err = command.Start()
-	}
-	if err != nil {
+	if err := s.startInGroup(command); err != nil {
 		return errors.Wrap(err, "spawn the launch script")
 	}
 	s.leader, err = identify(command.Process.Pid)
@@ -151,6 +147,13 @@ func (s *session) start(run runRecord, command *exec.Cmd) error {
 	}
 	go s.reap(command)
 	return nil
+}
+
+func (s *session) startInGroup(command *exec.Cmd) error {
+	if s.group == nil {
+		return errors.WithStack(command.Start())
+	}
+	return s.group.Start(command)
 }
 
 func (e *executor) Reacquire(id events.ContainerID) (Process, error) {
@@ -173,6 +176,7 @@ func (e *executor) Reacquire(id events.ContainerID) (Process, error) {
 	if len(s.tees) == 0 {
 		s.output = e.relays.Adopt(s.run.relayPaths())
 	}
+	s.run.killCommands()
 	return s, s.adopt(id)
 }
 
@@ -186,5 +190,6 @@ func (e *executor) newSession(id events.ContainerID, group *cgroup.Group) *sessi
 	return &session{
 		processTree: &processTree{group: group}, run: e.runFile(id), limits: e.limits,
 		grace: settings.KillDelay.Get(e.config.Settings), done: make(chan struct{}),
+		executor: e, commands: newCommands(),
 	}
 }

@@ -19,6 +19,8 @@ const (
 	exitSuffix, stuckSuffix = ".exit", ".stuck"
 	// fifoSuffix names the FIFO to the container's relay.
 	fifoSuffix = ".fifo"
+	// commandsSuffix names the list of the commands that run beside the container's own.
+	commandsSuffix = ".commands"
 )
 
 // BootID names this boot of the machine.
@@ -37,6 +39,8 @@ type runRecord struct {
 	Cgroup *cgroup.Group `json:"cgroup,omitempty"`
 	// Processes is the wrapper, then any tees. It is empty if the wrapper never ran the script.
 	Processes []recordedProcess `json:"processes,omitempty"`
+	// Entry is on the second line only, and not in the files of the first release.
+	Entry *entry `json:"entry,omitempty"`
 }
 
 type recordedProcess struct {
@@ -84,7 +88,7 @@ func (f runFile) removeCgroup() error {
 
 // release removes the cgroup and the files. The wrapper of a launch that was cut short keeps the old ones.
 func (f runFile) release() error {
-	for _, suffix := range []string{exitSuffix, fifoSuffix} {
+	for _, suffix := range []string{exitSuffix, fifoSuffix, commandsSuffix} {
 		if err := os.RemoveAll(string(f) + suffix); err != nil {
 			return errors.WithStack(err)
 		}

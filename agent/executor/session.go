@@ -35,6 +35,9 @@ type session struct {
 	output *relay.Output
 	tees   []processID
 
+	executor *executor
+	commands *commands
+
 	done chan struct{}
 	// reaped is set before done is closed, if the script was our child.
 	reaped *os.ProcessState
@@ -103,6 +106,7 @@ func (s *session) Done() <-chan struct{} { return s.done }
 func (s *session) Cgroup() *cgroup.Group { return s.group }
 
 func (s *session) Detach() {
+	s.commands.end()
 	if s.pidfd != nil {
 		s.pidfd.Close()
 	}
@@ -119,10 +123,7 @@ func (s *session) Exit() (Exit, bool) {
 	default:
 	}
 	if gone && s.reaped != nil {
-		exit := Exit{Status: int32(s.reaped.ExitCode()), CPU: s.reaped.UserTime() + s.reaped.SystemTime()}
-		if status := s.reaped.Sys().(syscall.WaitStatus); status.Signaled() {
-			exit.Status = signalExitBase + int32(status.Signal())
-		}
+		exit := Exit{Status: exitCodeOf(s.reaped), CPU: s.reaped.UserTime() + s.reaped.SystemTime()}
 		exit.LargestBytes = largestBytes(s.reaped)
 		return exit, true
 	}
@@ -131,6 +132,13 @@ func (s *session) Exit() (Exit, bool) {
 	}
 	const diagnostics = "The container left no exit code: its node rebooted, or its launch script was killed."
 	return Exit{Status: events.ExitAborted, Diagnostics: diagnostics}, gone
+}
+
+func exitCodeOf(state *os.ProcessState) int32 {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return signalExitBase + int32(status.Signal())
+	}
+	return int32(state.ExitCode())
 }
 
 // largestBytes ignores a figure that could be the agent's own, which a child inherits.
@@ -151,6 +159,7 @@ func (s *session) Signal(signal syscall.Signal) (int, error) {
 }
 
 func (s *session) Stop(ctx context.Context) error {
+	s.commands.end()
 	err := s.terminate(ctx)
 	return errors.CombineErrors(s.finishOutput(ctx), err)
 }

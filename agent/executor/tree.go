@@ -30,6 +30,8 @@ type processTree struct {
 	// known stay members when they leave the session and lose their parents. They are from the scan at seen.
 	known []processID
 	seen  time.Time
+	// guests lead the sessions of the commands that Run has started, while those run.
+	guests []processID
 }
 
 func (t *processTree) Members(table ProcessTable) (members []procfs.ProcStat) {
@@ -60,6 +62,11 @@ func (t *processTree) roots(table ProcessTable) (pids []int) {
 	// Another holder of the pid means that the session emptied, and its ID was given out again.
 	if holder, held := table.byPID[t.leader.pid]; !t.foreign && (!held || idOf(holder) == t.leader) {
 		pids = slices.Clone(table.bySession[t.leader.pid])
+	}
+	for _, guest := range t.guests {
+		if idOf(table.byPID[guest.pid]) == guest {
+			pids = append(pids, table.bySession[guest.pid]...)
+		}
 	}
 	for _, member := range t.known {
 		if idOf(table.byPID[member.pid]) == member {

@@ -110,6 +110,8 @@ func (l *Launcher) Launch(ctx context.Context, c Container) (executor.Process, e
 		Container: c.Claims.Container, User: c.Claims.User, Resource: c.Claims.Resource,
 		Dir: c.Workspace.Dir, Script: c.path(scriptName),
 	}
+	exports := l.exports(c)
+	spec.Enter = exports.enterScript()
 	if runsAgent(c.Start.Launch) {
 		spec.Program = l.program
 	}
@@ -120,7 +122,7 @@ func (l *Launcher) Launch(ctx context.Context, c Container) (executor.Process, e
 		if spec.Stderr, err = c.openLog("stderr"); err != nil {
 			return err
 		}
-		return l.writeFiles(c)
+		return l.writeFiles(c, exports)
 	})
 	defer spec.Stdout.Close()
 	defer spec.Stderr.Close()
@@ -153,7 +155,7 @@ func writeNew(path string, data []byte, mode fs.FileMode) error {
 	return errors.CombineErrors(err, file.Close())
 }
 
-func (l *Launcher) writeFiles(c Container) error {
+func (l *Launcher) writeFiles(c Container, variables exports) error {
 	if c.hasTokenFile() {
 		tokens := c.Start.Launch.Tokens
 		if len(tokens) == 0 {
@@ -170,7 +172,7 @@ func (l *Launcher) writeFiles(c Container) error {
 			return err
 		}
 	}
-	return writeNew(c.path(scriptName), []byte(l.script(c)), 0o700)
+	return writeNew(c.path(scriptName), []byte(l.script(c, variables)), 0o700)
 }
 
 func (c Container) path(name string) string { return filepath.Join(c.Workspace.Dir, name) }

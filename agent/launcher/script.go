@@ -17,7 +17,14 @@ var keptByBash = []string{
 	"EUID", "PPID", "SHELLOPTS", "SHLVL", "UID", "_",
 }
 
-func (l *Launcher) script(c Container) string {
+// exports is a container's environment in the form that a script needs.
+type exports struct {
+	// lines set all the variables but those of viaEnv.
+	lines  string
+	viaEnv []string
+}
+
+func (l *Launcher) exports(c Container) exports {
 	var body strings.Builder
 	var viaEnv []string
 	literal, expanded := l.environment(c)
@@ -37,28 +44,47 @@ func (l *Launcher) script(c Container) string {
 		fmt.Fprintf(&body, "eval %s || { echo 'bash cannot set %s: check its quotes' %s >&2; exit 1; }\n",
 			assignment, name, executor.RestoreStderr)
 	}
+	return exports{body.String(), viaEnv}
+}
+
+// enterScript is the executor's Spec.Enter.
+func (e exports) enterScript() string {
+	const check = `[[ $1 == */* ]] || type -P -- "$1" >/dev/null || ` +
+		`{ echo "$1: command not found in the container" >&5; exit 127; }`
+	prefix := shellescape.QuoteCommand(e.through(nil))
+	return fmt.Sprintf("%s%s\nexec %s \"$@\" %s\n", e.lines, check, prefix, executor.RestoreStderr)
+}
+
+// through returns what follows bash's exec, up to the command.
+func (e exports) through(options []string) []string {
+	if len(e.viaEnv) > 0 {
+		return append([]string{"/usr/bin/env"}, e.viaEnv...)
+	}
+	return append(options, "--")
+}
+
+func (l *Launcher) script(c Container, variables exports) string {
+	var body strings.Builder
+	body.WriteString(variables.lines)
 	if c.isShell() {
 		command := shellescape.Quote(`set -- "` + c.expand(strings.Join(c.Start.Launch.ShellCommand, " ")) + `"`)
 		fmt.Fprintf(&body, "exec %s\neval %s && exec /bin/bash -c \"$@\"\n", executor.RestoreStderr, command)
 	} else {
-		fmt.Fprintf(&body, "exec %s %s\n", shellescape.QuoteCommand(l.execArguments(c, viaEnv)), executor.RestoreStderr)
+		command := shellescape.QuoteCommand(l.execArguments(c, variables))
+		fmt.Fprintf(&body, "exec %s %s\n", command, executor.RestoreStderr)
 	}
 	return body.String()
 }
 
 // execArguments returns what follows bash's exec for an argument list.
-func (l *Launcher) execArguments(c Container, viaEnv []string) []string {
-	options := []string{"--"}
-	var argv []string
+func (l *Launcher) execArguments(c Container, variables exports) []string {
+	var options, argv []string
 	for _, argument := range c.Start.Launch.Argv {
 		argv = append(argv, string(argument))
 	}
 	if runsAgent(c.Start.Launch) {
-		options = []string{"-a", l.config.Executable, "--"}
+		options = []string{"-a", l.config.Executable}
 		argv[0] = executor.ProgramPath
 	}
-	if len(viaEnv) > 0 {
-		return slices.Concat([]string{"/usr/bin/env"}, viaEnv, argv)
-	}
-	return slices.Concat(options, argv)
+	return append(variables.through(options), argv...)
 }
