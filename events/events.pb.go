@@ -58,6 +58,7 @@ type Event struct {
 	//	*Event_ContainerStopRequested
 	//	*Event_ContainerCompleted
 	//	*Event_ContainerSignalRequested
+	//	*Event_ContainerExecRequested
 	//	*Event_ContainerResizeRequested
 	//	*Event_ContainerResizeGranted
 	//	*Event_ContainerResized
@@ -331,6 +332,15 @@ func (x *Event) GetContainerSignalRequested() *ContainerSignalRequested {
 	if x != nil {
 		if x, ok := x.Body.(*Event_ContainerSignalRequested); ok {
 			return x.ContainerSignalRequested
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetContainerExecRequested() *ContainerExecRequested {
+	if x != nil {
+		if x, ok := x.Body.(*Event_ContainerExecRequested); ok {
+			return x.ContainerExecRequested
 		}
 	}
 	return nil
@@ -1169,6 +1179,10 @@ type Event_ContainerSignalRequested struct {
 	ContainerSignalRequested *ContainerSignalRequested `protobuf:"bytes,14,opt,name=container_signal_requested,json=containerSignalRequested,proto3,oneof"`
 }
 
+type Event_ContainerExecRequested struct {
+	ContainerExecRequested *ContainerExecRequested `protobuf:"bytes,330,opt,name=container_exec_requested,json=containerExecRequested,proto3,oneof"`
+}
+
 type Event_ContainerResizeRequested struct {
 	ContainerResizeRequested *ContainerResizeRequested `protobuf:"bytes,130,opt,name=container_resize_requested,json=containerResizeRequested,proto3,oneof"`
 }
@@ -1538,6 +1552,8 @@ func (*Event_ContainerStopRequested) isEvent_Body() {}
 func (*Event_ContainerCompleted) isEvent_Body() {}
 
 func (*Event_ContainerSignalRequested) isEvent_Body() {}
+
+func (*Event_ContainerExecRequested) isEvent_Body() {}
 
 func (*Event_ContainerResizeRequested) isEvent_Body() {}
 
@@ -6634,7 +6650,7 @@ var File_events_events_proto protoreflect.FileDescriptor
 
 const file_events_events_proto_rawDesc = "" +
 	"\n" +
-	"\x13events/events.proto\x12\rbobbin.events\x1a\x12events/array.proto\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x14events/service.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\xb3=\n" +
+	"\x13events/events.proto\x12\rbobbin.events\x1a\x12events/array.proto\x1a\x13events/config.proto\x1a\x17events/delegation.proto\x1a\x11events/exec.proto\x1a\x11events/keys.proto\x1a\x13events/launch.proto\x1a\x16events/placement.proto\x1a\x13events/queues.proto\x1a\x14events/service.proto\x1a\x17events/submission.proto\x1a\x12events/users.proto\x1a\x14events/version.proto\"\x9d>\n" +
 	"\x05Event\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x10\n" +
@@ -6655,7 +6671,8 @@ const file_events_events_proto_rawDesc = "" +
 	"\x16container_transitioned\x18\v \x01(\v2$.bobbin.events.ContainerTransitionedH\x00R\x15containerTransitioned\x12a\n" +
 	"\x18container_stop_requested\x18\f \x01(\v2%.bobbin.events.ContainerStopRequestedH\x00R\x16containerStopRequested\x12T\n" +
 	"\x13container_completed\x18\r \x01(\v2!.bobbin.events.ContainerCompletedH\x00R\x12containerCompleted\x12g\n" +
-	"\x1acontainer_signal_requested\x18\x0e \x01(\v2'.bobbin.events.ContainerSignalRequestedH\x00R\x18containerSignalRequested\x12n\n" +
+	"\x1acontainer_signal_requested\x18\x0e \x01(\v2'.bobbin.events.ContainerSignalRequestedH\x00R\x18containerSignalRequested\x12h\n" +
+	"\x18container_exec_requested\x18\xca\x02 \x01(\v2%.bobbin.events.ContainerExecRequestedB\x04\x88\xb5\x18\x02H\x00R\x16containerExecRequested\x12n\n" +
 	"\x1acontainer_resize_requested\x18\x82\x01 \x01(\v2'.bobbin.events.ContainerResizeRequestedB\x04\x88\xb5\x18\x02H\x00R\x18containerResizeRequested\x12h\n" +
 	"\x18container_resize_granted\x18\x83\x01 \x01(\v2%.bobbin.events.ContainerResizeGrantedB\x04\x88\xb5\x18\x02H\x00R\x16containerResizeGranted\x12U\n" +
 	"\x11container_resized\x18\x84\x01 \x01(\v2\x1f.bobbin.events.ContainerResizedB\x04\x88\xb5\x18\x02H\x00R\x10containerResized\x12h\n" +
@@ -7183,33 +7200,34 @@ var file_events_events_proto_goTypes = []any{
 	(*PreemptionNoticed)(nil),         // 77: bobbin.events.PreemptionNoticed
 	(*PreemptionWithdrawn)(nil),       // 78: bobbin.events.PreemptionWithdrawn
 	(*LaunchContext)(nil),             // 79: bobbin.events.LaunchContext
-	(*ContainerHealthChanged)(nil),    // 80: bobbin.events.ContainerHealthChanged
-	(*QueuesLoaded)(nil),              // 81: bobbin.events.QueuesLoaded
-	(*QueueCreated)(nil),              // 82: bobbin.events.QueueCreated
-	(*QueueDeleted)(nil),              // 83: bobbin.events.QueueDeleted
-	(*NodeListsLoaded)(nil),           // 84: bobbin.events.NodeListsLoaded
-	(*ConfigChanged)(nil),             // 85: bobbin.events.ConfigChanged
-	(*TokenRoleChanged)(nil),          // 86: bobbin.events.TokenRoleChanged
-	(*UsersRefreshed)(nil),            // 87: bobbin.events.UsersRefreshed
-	(*KeyRotationStarted)(nil),        // 88: bobbin.events.KeyRotationStarted
-	(*KeyRotationForced)(nil),         // 89: bobbin.events.KeyRotationForced
-	(*KeysTrusted)(nil),               // 90: bobbin.events.KeysTrusted
-	(*KeysActivated)(nil),             // 91: bobbin.events.KeysActivated
-	(*KeysRetired)(nil),               // 92: bobbin.events.KeysRetired
-	(*KeyRotationFinished)(nil),       // 93: bobbin.events.KeyRotationFinished
-	(*TokenReissued)(nil),             // 94: bobbin.events.TokenReissued
-	(*DependencyMet)(nil),             // 95: bobbin.events.DependencyMet
-	(*AppScaled)(nil),                 // 96: bobbin.events.AppScaled
-	(*TokenDelegated)(nil),            // 97: bobbin.events.TokenDelegated
-	(*AppTokenAdded)(nil),             // 98: bobbin.events.AppTokenAdded
-	(*AppTokenRenewed)(nil),           // 99: bobbin.events.AppTokenRenewed
-	(*AppTokenNotRenewed)(nil),        // 100: bobbin.events.AppTokenNotRenewed
-	(*AppTokenReleased)(nil),          // 101: bobbin.events.AppTokenReleased
-	(*Resource)(nil),                  // 102: bobbin.events.Resource
-	(*SignIn)(nil),                    // 103: bobbin.events.SignIn
-	(*Submission)(nil),                // 104: bobbin.events.Submission
-	(*Array)(nil),                     // 105: bobbin.events.Array
-	(*Service)(nil),                   // 106: bobbin.events.Service
+	(*ContainerExecRequested)(nil),    // 80: bobbin.events.ContainerExecRequested
+	(*ContainerHealthChanged)(nil),    // 81: bobbin.events.ContainerHealthChanged
+	(*QueuesLoaded)(nil),              // 82: bobbin.events.QueuesLoaded
+	(*QueueCreated)(nil),              // 83: bobbin.events.QueueCreated
+	(*QueueDeleted)(nil),              // 84: bobbin.events.QueueDeleted
+	(*NodeListsLoaded)(nil),           // 85: bobbin.events.NodeListsLoaded
+	(*ConfigChanged)(nil),             // 86: bobbin.events.ConfigChanged
+	(*TokenRoleChanged)(nil),          // 87: bobbin.events.TokenRoleChanged
+	(*UsersRefreshed)(nil),            // 88: bobbin.events.UsersRefreshed
+	(*KeyRotationStarted)(nil),        // 89: bobbin.events.KeyRotationStarted
+	(*KeyRotationForced)(nil),         // 90: bobbin.events.KeyRotationForced
+	(*KeysTrusted)(nil),               // 91: bobbin.events.KeysTrusted
+	(*KeysActivated)(nil),             // 92: bobbin.events.KeysActivated
+	(*KeysRetired)(nil),               // 93: bobbin.events.KeysRetired
+	(*KeyRotationFinished)(nil),       // 94: bobbin.events.KeyRotationFinished
+	(*TokenReissued)(nil),             // 95: bobbin.events.TokenReissued
+	(*DependencyMet)(nil),             // 96: bobbin.events.DependencyMet
+	(*AppScaled)(nil),                 // 97: bobbin.events.AppScaled
+	(*TokenDelegated)(nil),            // 98: bobbin.events.TokenDelegated
+	(*AppTokenAdded)(nil),             // 99: bobbin.events.AppTokenAdded
+	(*AppTokenRenewed)(nil),           // 100: bobbin.events.AppTokenRenewed
+	(*AppTokenNotRenewed)(nil),        // 101: bobbin.events.AppTokenNotRenewed
+	(*AppTokenReleased)(nil),          // 102: bobbin.events.AppTokenReleased
+	(*Resource)(nil),                  // 103: bobbin.events.Resource
+	(*SignIn)(nil),                    // 104: bobbin.events.SignIn
+	(*Submission)(nil),                // 105: bobbin.events.Submission
+	(*Array)(nil),                     // 106: bobbin.events.Array
+	(*Service)(nil),                   // 107: bobbin.events.Service
 }
 var file_events_events_proto_depIdxs = []int32{
 	79,  // 0: bobbin.events.Event.secret:type_name -> bobbin.events.LaunchContext
@@ -7221,120 +7239,121 @@ var file_events_events_proto_depIdxs = []int32{
 	69,  // 6: bobbin.events.Event.container_stop_requested:type_name -> bobbin.events.ContainerStopRequested
 	70,  // 7: bobbin.events.Event.container_completed:type_name -> bobbin.events.ContainerCompleted
 	71,  // 8: bobbin.events.Event.container_signal_requested:type_name -> bobbin.events.ContainerSignalRequested
-	72,  // 9: bobbin.events.Event.container_resize_requested:type_name -> bobbin.events.ContainerResizeRequested
-	73,  // 10: bobbin.events.Event.container_resize_granted:type_name -> bobbin.events.ContainerResizeGranted
-	74,  // 11: bobbin.events.Event.container_resized:type_name -> bobbin.events.ContainerResized
-	80,  // 12: bobbin.events.Event.container_health_changed:type_name -> bobbin.events.ContainerHealthChanged
-	4,   // 13: bobbin.events.Event.cluster_formed:type_name -> bobbin.events.ClusterFormed
-	5,   // 14: bobbin.events.Event.settings_loaded:type_name -> bobbin.events.SettingsLoaded
-	10,  // 15: bobbin.events.Event.leader_elected:type_name -> bobbin.events.LeaderElected
-	11,  // 16: bobbin.events.Event.token_created:type_name -> bobbin.events.TokenCreated
-	81,  // 17: bobbin.events.Event.queues_loaded:type_name -> bobbin.events.QueuesLoaded
-	82,  // 18: bobbin.events.Event.queue_created:type_name -> bobbin.events.QueueCreated
-	83,  // 19: bobbin.events.Event.queue_deleted:type_name -> bobbin.events.QueueDeleted
-	84,  // 20: bobbin.events.Event.node_lists_loaded:type_name -> bobbin.events.NodeListsLoaded
-	85,  // 21: bobbin.events.Event.config_changed:type_name -> bobbin.events.ConfigChanged
-	17,  // 22: bobbin.events.Event.history_exported:type_name -> bobbin.events.HistoryExported
-	20,  // 23: bobbin.events.Event.history_pruned:type_name -> bobbin.events.HistoryPruned
-	21,  // 24: bobbin.events.Event.request_refused:type_name -> bobbin.events.RequestRefused
-	18,  // 25: bobbin.events.Event.backup_started:type_name -> bobbin.events.BackupStarted
-	19,  // 26: bobbin.events.Event.cluster_restored:type_name -> bobbin.events.ClusterRestored
-	6,   // 27: bobbin.events.Event.cluster_version_raised:type_name -> bobbin.events.ClusterVersionRaised
-	12,  // 28: bobbin.events.Event.token_renewed:type_name -> bobbin.events.TokenRenewed
-	13,  // 29: bobbin.events.Event.token_revoked:type_name -> bobbin.events.TokenRevoked
-	14,  // 30: bobbin.events.Event.token_expired:type_name -> bobbin.events.TokenExpired
-	86,  // 31: bobbin.events.Event.token_role_changed:type_name -> bobbin.events.TokenRoleChanged
-	87,  // 32: bobbin.events.Event.users_refreshed:type_name -> bobbin.events.UsersRefreshed
-	7,   // 33: bobbin.events.Event.replica_added:type_name -> bobbin.events.ReplicaAdded
-	8,   // 34: bobbin.events.Event.replica_promoted:type_name -> bobbin.events.ReplicaPromoted
-	9,   // 35: bobbin.events.Event.replica_removed:type_name -> bobbin.events.ReplicaRemoved
-	15,  // 36: bobbin.events.Event.host_invited:type_name -> bobbin.events.HostInvited
-	16,  // 37: bobbin.events.Event.host_joined:type_name -> bobbin.events.HostJoined
-	88,  // 38: bobbin.events.Event.key_rotation_started:type_name -> bobbin.events.KeyRotationStarted
-	89,  // 39: bobbin.events.Event.key_rotation_forced:type_name -> bobbin.events.KeyRotationForced
-	90,  // 40: bobbin.events.Event.keys_trusted:type_name -> bobbin.events.KeysTrusted
-	91,  // 41: bobbin.events.Event.keys_activated:type_name -> bobbin.events.KeysActivated
-	92,  // 42: bobbin.events.Event.keys_retired:type_name -> bobbin.events.KeysRetired
-	93,  // 43: bobbin.events.Event.key_rotation_finished:type_name -> bobbin.events.KeyRotationFinished
-	94,  // 44: bobbin.events.Event.token_reissued:type_name -> bobbin.events.TokenReissued
-	22,  // 45: bobbin.events.Event.node_registered:type_name -> bobbin.events.NodeRegistered
-	23,  // 46: bobbin.events.Event.node_health_changed:type_name -> bobbin.events.NodeHealthChanged
-	24,  // 47: bobbin.events.Event.node_lost:type_name -> bobbin.events.NodeLost
-	25,  // 48: bobbin.events.Event.node_shut_down:type_name -> bobbin.events.NodeShutDown
-	26,  // 49: bobbin.events.Event.node_cordoned:type_name -> bobbin.events.NodeCordoned
-	27,  // 50: bobbin.events.Event.node_uncordoned:type_name -> bobbin.events.NodeUncordoned
-	28,  // 51: bobbin.events.Event.node_drain_started:type_name -> bobbin.events.NodeDrainStarted
-	29,  // 52: bobbin.events.Event.node_drain_cancelled:type_name -> bobbin.events.NodeDrainCancelled
-	30,  // 53: bobbin.events.Event.node_decommissioned:type_name -> bobbin.events.NodeDecommissioned
-	31,  // 54: bobbin.events.Event.node_labelled:type_name -> bobbin.events.NodeLabelled
-	32,  // 55: bobbin.events.Event.node_resized:type_name -> bobbin.events.NodeResized
-	33,  // 56: bobbin.events.Event.node_forgotten:type_name -> bobbin.events.NodeForgotten
-	34,  // 57: bobbin.events.Event.app_id_issued:type_name -> bobbin.events.AppIdIssued
-	35,  // 58: bobbin.events.Event.app_id_expired:type_name -> bobbin.events.AppIdExpired
-	36,  // 59: bobbin.events.Event.app_submitted:type_name -> bobbin.events.AppSubmitted
-	95,  // 60: bobbin.events.Event.dependency_met:type_name -> bobbin.events.DependencyMet
-	42,  // 61: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
-	43,  // 62: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
-	44,  // 63: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
-	45,  // 64: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
-	46,  // 65: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
-	37,  // 66: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
-	38,  // 67: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
-	40,  // 68: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
-	41,  // 69: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
-	39,  // 70: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
-	96,  // 71: bobbin.events.Event.app_scaled:type_name -> bobbin.events.AppScaled
-	97,  // 72: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
-	98,  // 73: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
-	99,  // 74: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
-	100, // 75: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
-	101, // 76: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
-	47,  // 77: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
-	49,  // 78: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
-	50,  // 79: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
-	52,  // 80: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
-	53,  // 81: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
-	54,  // 82: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
-	55,  // 83: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
-	58,  // 84: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
-	59,  // 85: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
-	48,  // 86: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
-	51,  // 87: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
-	60,  // 88: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
-	61,  // 89: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
-	62,  // 90: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
-	63,  // 91: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
-	64,  // 92: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
-	65,  // 93: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
-	75,  // 94: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
-	76,  // 95: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
-	77,  // 96: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
-	78,  // 97: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
-	3,   // 98: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
-	102, // 99: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
-	102, // 100: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
-	102, // 101: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
-	103, // 102: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
-	102, // 103: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
-	102, // 104: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
-	102, // 105: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
-	102, // 106: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
-	104, // 107: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
-	105, // 108: bobbin.events.AppSubmitted.array:type_name -> bobbin.events.Array
-	106, // 109: bobbin.events.AppSubmitted.service:type_name -> bobbin.events.Service
-	102, // 110: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
-	57,  // 111: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
-	57,  // 112: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
-	56,  // 113: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
-	102, // 114: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
-	102, // 115: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
-	102, // 116: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
-	102, // 117: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
-	118, // [118:118] is the sub-list for method output_type
-	118, // [118:118] is the sub-list for method input_type
-	118, // [118:118] is the sub-list for extension type_name
-	118, // [118:118] is the sub-list for extension extendee
-	0,   // [0:118] is the sub-list for field type_name
+	80,  // 9: bobbin.events.Event.container_exec_requested:type_name -> bobbin.events.ContainerExecRequested
+	72,  // 10: bobbin.events.Event.container_resize_requested:type_name -> bobbin.events.ContainerResizeRequested
+	73,  // 11: bobbin.events.Event.container_resize_granted:type_name -> bobbin.events.ContainerResizeGranted
+	74,  // 12: bobbin.events.Event.container_resized:type_name -> bobbin.events.ContainerResized
+	81,  // 13: bobbin.events.Event.container_health_changed:type_name -> bobbin.events.ContainerHealthChanged
+	4,   // 14: bobbin.events.Event.cluster_formed:type_name -> bobbin.events.ClusterFormed
+	5,   // 15: bobbin.events.Event.settings_loaded:type_name -> bobbin.events.SettingsLoaded
+	10,  // 16: bobbin.events.Event.leader_elected:type_name -> bobbin.events.LeaderElected
+	11,  // 17: bobbin.events.Event.token_created:type_name -> bobbin.events.TokenCreated
+	82,  // 18: bobbin.events.Event.queues_loaded:type_name -> bobbin.events.QueuesLoaded
+	83,  // 19: bobbin.events.Event.queue_created:type_name -> bobbin.events.QueueCreated
+	84,  // 20: bobbin.events.Event.queue_deleted:type_name -> bobbin.events.QueueDeleted
+	85,  // 21: bobbin.events.Event.node_lists_loaded:type_name -> bobbin.events.NodeListsLoaded
+	86,  // 22: bobbin.events.Event.config_changed:type_name -> bobbin.events.ConfigChanged
+	17,  // 23: bobbin.events.Event.history_exported:type_name -> bobbin.events.HistoryExported
+	20,  // 24: bobbin.events.Event.history_pruned:type_name -> bobbin.events.HistoryPruned
+	21,  // 25: bobbin.events.Event.request_refused:type_name -> bobbin.events.RequestRefused
+	18,  // 26: bobbin.events.Event.backup_started:type_name -> bobbin.events.BackupStarted
+	19,  // 27: bobbin.events.Event.cluster_restored:type_name -> bobbin.events.ClusterRestored
+	6,   // 28: bobbin.events.Event.cluster_version_raised:type_name -> bobbin.events.ClusterVersionRaised
+	12,  // 29: bobbin.events.Event.token_renewed:type_name -> bobbin.events.TokenRenewed
+	13,  // 30: bobbin.events.Event.token_revoked:type_name -> bobbin.events.TokenRevoked
+	14,  // 31: bobbin.events.Event.token_expired:type_name -> bobbin.events.TokenExpired
+	87,  // 32: bobbin.events.Event.token_role_changed:type_name -> bobbin.events.TokenRoleChanged
+	88,  // 33: bobbin.events.Event.users_refreshed:type_name -> bobbin.events.UsersRefreshed
+	7,   // 34: bobbin.events.Event.replica_added:type_name -> bobbin.events.ReplicaAdded
+	8,   // 35: bobbin.events.Event.replica_promoted:type_name -> bobbin.events.ReplicaPromoted
+	9,   // 36: bobbin.events.Event.replica_removed:type_name -> bobbin.events.ReplicaRemoved
+	15,  // 37: bobbin.events.Event.host_invited:type_name -> bobbin.events.HostInvited
+	16,  // 38: bobbin.events.Event.host_joined:type_name -> bobbin.events.HostJoined
+	89,  // 39: bobbin.events.Event.key_rotation_started:type_name -> bobbin.events.KeyRotationStarted
+	90,  // 40: bobbin.events.Event.key_rotation_forced:type_name -> bobbin.events.KeyRotationForced
+	91,  // 41: bobbin.events.Event.keys_trusted:type_name -> bobbin.events.KeysTrusted
+	92,  // 42: bobbin.events.Event.keys_activated:type_name -> bobbin.events.KeysActivated
+	93,  // 43: bobbin.events.Event.keys_retired:type_name -> bobbin.events.KeysRetired
+	94,  // 44: bobbin.events.Event.key_rotation_finished:type_name -> bobbin.events.KeyRotationFinished
+	95,  // 45: bobbin.events.Event.token_reissued:type_name -> bobbin.events.TokenReissued
+	22,  // 46: bobbin.events.Event.node_registered:type_name -> bobbin.events.NodeRegistered
+	23,  // 47: bobbin.events.Event.node_health_changed:type_name -> bobbin.events.NodeHealthChanged
+	24,  // 48: bobbin.events.Event.node_lost:type_name -> bobbin.events.NodeLost
+	25,  // 49: bobbin.events.Event.node_shut_down:type_name -> bobbin.events.NodeShutDown
+	26,  // 50: bobbin.events.Event.node_cordoned:type_name -> bobbin.events.NodeCordoned
+	27,  // 51: bobbin.events.Event.node_uncordoned:type_name -> bobbin.events.NodeUncordoned
+	28,  // 52: bobbin.events.Event.node_drain_started:type_name -> bobbin.events.NodeDrainStarted
+	29,  // 53: bobbin.events.Event.node_drain_cancelled:type_name -> bobbin.events.NodeDrainCancelled
+	30,  // 54: bobbin.events.Event.node_decommissioned:type_name -> bobbin.events.NodeDecommissioned
+	31,  // 55: bobbin.events.Event.node_labelled:type_name -> bobbin.events.NodeLabelled
+	32,  // 56: bobbin.events.Event.node_resized:type_name -> bobbin.events.NodeResized
+	33,  // 57: bobbin.events.Event.node_forgotten:type_name -> bobbin.events.NodeForgotten
+	34,  // 58: bobbin.events.Event.app_id_issued:type_name -> bobbin.events.AppIdIssued
+	35,  // 59: bobbin.events.Event.app_id_expired:type_name -> bobbin.events.AppIdExpired
+	36,  // 60: bobbin.events.Event.app_submitted:type_name -> bobbin.events.AppSubmitted
+	96,  // 61: bobbin.events.Event.dependency_met:type_name -> bobbin.events.DependencyMet
+	42,  // 62: bobbin.events.Event.app_finished:type_name -> bobbin.events.AppFinished
+	43,  // 63: bobbin.events.Event.app_failed:type_name -> bobbin.events.AppFailed
+	44,  // 64: bobbin.events.Event.app_killed:type_name -> bobbin.events.AppKilled
+	45,  // 65: bobbin.events.Event.app_retired:type_name -> bobbin.events.AppRetired
+	46,  // 66: bobbin.events.Event.logs_reported:type_name -> bobbin.events.LogsReported
+	37,  // 67: bobbin.events.Event.app_moved:type_name -> bobbin.events.AppMoved
+	38,  // 68: bobbin.events.Event.app_priority_changed:type_name -> bobbin.events.AppPriorityChanged
+	40,  // 69: bobbin.events.Event.app_set_aside:type_name -> bobbin.events.AppSetAside
+	41,  // 70: bobbin.events.Event.app_resumed:type_name -> bobbin.events.AppResumed
+	39,  // 71: bobbin.events.Event.app_lifetime_changed:type_name -> bobbin.events.AppLifetimeChanged
+	97,  // 72: bobbin.events.Event.app_scaled:type_name -> bobbin.events.AppScaled
+	98,  // 73: bobbin.events.Event.token_delegated:type_name -> bobbin.events.TokenDelegated
+	99,  // 74: bobbin.events.Event.app_token_added:type_name -> bobbin.events.AppTokenAdded
+	100, // 75: bobbin.events.Event.app_token_renewed:type_name -> bobbin.events.AppTokenRenewed
+	101, // 76: bobbin.events.Event.app_token_not_renewed:type_name -> bobbin.events.AppTokenNotRenewed
+	102, // 77: bobbin.events.Event.app_token_released:type_name -> bobbin.events.AppTokenReleased
+	47,  // 78: bobbin.events.Event.attempt_created:type_name -> bobbin.events.AttemptCreated
+	49,  // 79: bobbin.events.Event.attempt_registered:type_name -> bobbin.events.AttemptRegistered
+	50,  // 80: bobbin.events.Event.attempt_progressed:type_name -> bobbin.events.AttemptProgressed
+	52,  // 81: bobbin.events.Event.attempt_unregistered:type_name -> bobbin.events.AttemptUnregistered
+	53,  // 82: bobbin.events.Event.attempt_finished:type_name -> bobbin.events.AttemptFinished
+	54,  // 83: bobbin.events.Event.attempt_failed:type_name -> bobbin.events.AttemptFailed
+	55,  // 84: bobbin.events.Event.attempt_killed:type_name -> bobbin.events.AttemptKilled
+	58,  // 85: bobbin.events.Event.asks_updated:type_name -> bobbin.events.AsksUpdated
+	59,  // 86: bobbin.events.Event.news_acknowledged:type_name -> bobbin.events.NewsAcknowledged
+	48,  // 87: bobbin.events.Event.attempt_left_to_client:type_name -> bobbin.events.AttemptLeftToClient
+	51,  // 88: bobbin.events.Event.attempt_tracking_url_changed:type_name -> bobbin.events.AttemptTrackingUrlChanged
+	60,  // 89: bobbin.events.Event.launch_requested:type_name -> bobbin.events.LaunchRequested
+	61,  // 90: bobbin.events.Event.launch_succeeded:type_name -> bobbin.events.LaunchSucceeded
+	62,  // 91: bobbin.events.Event.launch_failed:type_name -> bobbin.events.LaunchFailed
+	63,  // 92: bobbin.events.Event.cleanup_requested:type_name -> bobbin.events.CleanupRequested
+	64,  // 93: bobbin.events.Event.cleanup_succeeded:type_name -> bobbin.events.CleanupSucceeded
+	65,  // 94: bobbin.events.Event.cleanup_failed:type_name -> bobbin.events.CleanupFailed
+	75,  // 95: bobbin.events.Event.reservation_made:type_name -> bobbin.events.ReservationMade
+	76,  // 96: bobbin.events.Event.reservation_released:type_name -> bobbin.events.ReservationReleased
+	77,  // 97: bobbin.events.Event.preemption_noticed:type_name -> bobbin.events.PreemptionNoticed
+	78,  // 98: bobbin.events.Event.preemption_withdrawn:type_name -> bobbin.events.PreemptionWithdrawn
+	3,   // 99: bobbin.events.Heartbeat.localizations:type_name -> bobbin.events.Localization
+	103, // 100: bobbin.events.SettingsLoaded.minimum_allocation:type_name -> bobbin.events.Resource
+	103, // 101: bobbin.events.SettingsLoaded.maximum_allocation:type_name -> bobbin.events.Resource
+	103, // 102: bobbin.events.SettingsLoaded.allocation_increment:type_name -> bobbin.events.Resource
+	104, // 103: bobbin.events.TokenCreated.sign_in:type_name -> bobbin.events.SignIn
+	103, // 104: bobbin.events.NodeRegistered.capacity:type_name -> bobbin.events.Resource
+	103, // 105: bobbin.events.NodeResized.capacity:type_name -> bobbin.events.Resource
+	103, // 106: bobbin.events.AppSubmitted.master_resource:type_name -> bobbin.events.Resource
+	103, // 107: bobbin.events.AppSubmitted.task_resource:type_name -> bobbin.events.Resource
+	105, // 108: bobbin.events.AppSubmitted.submission:type_name -> bobbin.events.Submission
+	106, // 109: bobbin.events.AppSubmitted.array:type_name -> bobbin.events.Array
+	107, // 110: bobbin.events.AppSubmitted.service:type_name -> bobbin.events.Service
+	103, // 111: bobbin.events.Ask.resource:type_name -> bobbin.events.Resource
+	57,  // 112: bobbin.events.Ask.hosts:type_name -> bobbin.events.Place
+	57,  // 113: bobbin.events.Ask.racks:type_name -> bobbin.events.Place
+	56,  // 114: bobbin.events.AsksUpdated.asks:type_name -> bobbin.events.Ask
+	103, // 115: bobbin.events.ContainerAllocated.resource:type_name -> bobbin.events.Resource
+	103, // 116: bobbin.events.ContainerResizeRequested.resource:type_name -> bobbin.events.Resource
+	103, // 117: bobbin.events.ContainerResizeGranted.resource:type_name -> bobbin.events.Resource
+	103, // 118: bobbin.events.ContainerResized.resource:type_name -> bobbin.events.Resource
+	119, // [119:119] is the sub-list for method output_type
+	119, // [119:119] is the sub-list for method input_type
+	119, // [119:119] is the sub-list for extension type_name
+	119, // [119:119] is the sub-list for extension extendee
+	0,   // [0:119] is the sub-list for field type_name
 }
 
 func init() { file_events_events_proto_init() }
@@ -7345,6 +7364,7 @@ func file_events_events_proto_init() {
 	file_events_array_proto_init()
 	file_events_config_proto_init()
 	file_events_delegation_proto_init()
+	file_events_exec_proto_init()
 	file_events_keys_proto_init()
 	file_events_launch_proto_init()
 	file_events_placement_proto_init()
@@ -7361,6 +7381,7 @@ func file_events_events_proto_init() {
 		(*Event_ContainerStopRequested)(nil),
 		(*Event_ContainerCompleted)(nil),
 		(*Event_ContainerSignalRequested)(nil),
+		(*Event_ContainerExecRequested)(nil),
 		(*Event_ContainerResizeRequested)(nil),
 		(*Event_ContainerResizeGranted)(nil),
 		(*Event_ContainerResized)(nil),

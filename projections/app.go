@@ -71,6 +71,8 @@ type App struct {
 	Share int64
 	// What its containers have held so far, as of the cluster time AccruedAt.
 	MiBMs, VCoreMs, AccruedAt int64
+	// Of its containers that have ended: the most memory that one used, and the CPU time of them all.
+	PeakTaskBytes, PeakAMBytes, CPUMs int64
 
 	// Image is the one that a node must be able to run to get its tasks, if any.
 	Image string

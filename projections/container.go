@@ -218,6 +218,8 @@ func (s *State) applyContainer(event *events.Event) bool {
 		s.expectLogs(container.App, container.Node)
 	case *events.Event_ContainerTransitioned, *events.Event_ContainerSignalRequested, *events.Event_PreemptionWithdrawn:
 		s.containers.Update(event.Container, apply)
+	case *events.Event_ContainerExecRequested:
+		s.noteReport(body.ContainerExecRequested.Session)
 	case *events.Event_ContainerResizeRequested:
 		s.containers.Update(event.Container, apply)
 		asker := s.apps.Must(event.App).AttemptID() // A kept container is of an earlier one.
@@ -256,6 +258,7 @@ func (s *State) completeContainer(event *events.Event, fact *events.ContainerCom
 	must(completed.Apply(event, s.Seq, s.Now))
 	s.containers.Remove(container)
 	s.countContainer(container, -1)
+	s.countUse(container, fact)
 	if !container.Master {
 		s.addCompletion(container, fact)
 		s.shrinkGang(container, fact)
@@ -273,6 +276,22 @@ func (s *State) completeContainer(event *events.Event, fact *events.ContainerCom
 	case fact.ExitStatus == 0 && container.Tag != "" && !s.apps.Must(container.App).Ended():
 		s.succeededTags.Put(&SucceededTag{container.App, container.Tag})
 	}
+}
+
+// countUse passes over an application of cluster version 1, whose snapshots have no room for it.
+func (s *State) countUse(container *Container, fact *events.ContainerCompleted) {
+	measured := fact.PeakMemoryBytes > 0 || fact.CpuMs > 0
+	if !measured || s.apps.Must(container.App).Spec.Submission == nil {
+		return
+	}
+	s.apps.Update(container.App, func(app *App) {
+		app.CPUMs += max(fact.CpuMs, 0)
+		if container.Master {
+			app.PeakAMBytes = max(app.PeakAMBytes, fact.PeakMemoryBytes)
+		} else {
+			app.PeakTaskBytes = max(app.PeakTaskBytes, fact.PeakMemoryBytes)
+		}
+	})
 }
 
 // shrinkGang lowers an application's need by a task that has succeeded or been given back.

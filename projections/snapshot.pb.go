@@ -1006,6 +1006,9 @@ type StoredApp struct {
 	ScaleSeq          uint64                       `protobuf:"varint,321,opt,name=scale_seq,json=scaleSeq,proto3" json:"scale_seq,omitempty"`
 	ServiceBegan      bool                         `protobuf:"varint,322,opt,name=service_began,json=serviceBegan,proto3" json:"service_began,omitempty"`
 	BackoffUntil      int64                        `protobuf:"varint,323,opt,name=backoff_until,json=backoffUntil,proto3" json:"backoff_until,omitempty"`
+	PeakTaskBytes     int64                        `protobuf:"varint,330,opt,name=peak_task_bytes,json=peakTaskBytes,proto3" json:"peak_task_bytes,omitempty"`
+	PeakAmBytes       int64                        `protobuf:"varint,331,opt,name=peak_am_bytes,json=peakAmBytes,proto3" json:"peak_am_bytes,omitempty"`
+	CpuMs             int64                        `protobuf:"varint,332,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1379,6 +1382,27 @@ func (x *StoredApp) GetServiceBegan() bool {
 func (x *StoredApp) GetBackoffUntil() int64 {
 	if x != nil {
 		return x.BackoffUntil
+	}
+	return 0
+}
+
+func (x *StoredApp) GetPeakTaskBytes() int64 {
+	if x != nil {
+		return x.PeakTaskBytes
+	}
+	return 0
+}
+
+func (x *StoredApp) GetPeakAmBytes() int64 {
+	if x != nil {
+		return x.PeakAmBytes
+	}
+	return 0
+}
+
+func (x *StoredApp) GetCpuMs() int64 {
+	if x != nil {
+		return x.CpuMs
 	}
 	return 0
 }
@@ -3707,7 +3731,7 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\x03seq\x18\x04 \x01(\x04R\x03seq\"@\n" +
 	"\x12StoredRegistration\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"\xee\f\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xd4\r\n" +
 	"\tStoredApp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12/\n" +
@@ -3764,7 +3788,10 @@ const file_projections_snapshot_proto_rawDesc = "" +
 	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\x12\x1c\n" +
 	"\tscale_seq\x18\xc1\x02 \x01(\x04R\bscaleSeq\x12$\n" +
 	"\rservice_began\x18\xc2\x02 \x01(\bR\fserviceBegan\x12$\n" +
-	"\rbackoff_until\x18\xc3\x02 \x01(\x03R\fbackoffUntil\"8\n" +
+	"\rbackoff_until\x18\xc3\x02 \x01(\x03R\fbackoffUntil\x12'\n" +
+	"\x0fpeak_task_bytes\x18\xca\x02 \x01(\x03R\rpeakTaskBytes\x12#\n" +
+	"\rpeak_am_bytes\x18\xcb\x02 \x01(\x03R\vpeakAmBytes\x12\x16\n" +
+	"\x06cpu_ms\x18\xcc\x02 \x01(\x03R\x05cpuMs\"8\n" +
 	"\x12StoredSucceededTag\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\"o\n" +

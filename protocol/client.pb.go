@@ -996,7 +996,13 @@ type AppReport struct {
 	// The image of its tasks, if they are known to have one.
 	Image string `protobuf:"bytes,340,opt,name=image,proto3" json:"image,omitempty"`
 	// For a service: how many tasks it is to have.
-	Service       *events.Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
+	Service *events.Service `protobuf:"bytes,320,opt,name=service,proto3" json:"service,omitempty"`
+	// Of its containers that have ended: the most memory that any one used, any task, and any ApplicationMaster.
+	PeakMemoryBytes       int64 `protobuf:"varint,330,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	PeakTaskMemoryBytes   int64 `protobuf:"varint,331,opt,name=peak_task_memory_bytes,json=peakTaskMemoryBytes,proto3" json:"peak_task_memory_bytes,omitempty"`
+	PeakMasterMemoryBytes int64 `protobuf:"varint,332,opt,name=peak_master_memory_bytes,json=peakMasterMemoryBytes,proto3" json:"peak_master_memory_bytes,omitempty"`
+	// The CPU time of them all.
+	CpuMs         int64 `protobuf:"varint,333,opt,name=cpu_ms,json=cpuMs,proto3" json:"cpu_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1365,6 +1371,34 @@ func (x *AppReport) GetService() *events.Service {
 		return x.Service
 	}
 	return nil
+}
+
+func (x *AppReport) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
+func (x *AppReport) GetPeakTaskMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakTaskMemoryBytes
+	}
+	return 0
+}
+
+func (x *AppReport) GetPeakMasterMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMasterMemoryBytes
+	}
+	return 0
+}
+
+func (x *AppReport) GetCpuMs() int64 {
+	if x != nil {
+		return x.CpuMs
+	}
+	return 0
 }
 
 type AttemptReport struct {
@@ -3384,7 +3418,7 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\x04apps\x18\x01 \x03(\v2\x1a.bobbin.protocol.AppReportR\x04apps\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x16\n" +
 	"\x06cursor\x18\x03 \x01(\tR\x06cursor\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\tR\x06notice\"\xca\x0e\n" +
+	"\x06notice\x18\x04 \x01(\tR\x06notice\"\xff\x0f\n" +
 	"\tAppReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3441,7 +3475,11 @@ const file_protocol_client_proto_rawDesc = "" +
 	"\n" +
 	"modify_acl\x18\xb1\x02 \x01(\tR\tmodifyAcl\x12\x15\n" +
 	"\x05image\x18\xd4\x02 \x01(\tR\x05image\x121\n" +
-	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\"\xc2\x02\n" +
+	"\aservice\x18\xc0\x02 \x01(\v2\x16.bobbin.events.ServiceR\aservice\x12+\n" +
+	"\x11peak_memory_bytes\x18\xca\x02 \x01(\x03R\x0fpeakMemoryBytes\x124\n" +
+	"\x16peak_task_memory_bytes\x18\xcb\x02 \x01(\x03R\x13peakTaskMemoryBytes\x128\n" +
+	"\x18peak_master_memory_bytes\x18\xcc\x02 \x01(\x03R\x15peakMasterMemoryBytes\x12\x16\n" +
+	"\x06cpu_ms\x18\xcd\x02 \x01(\x03R\x05cpuMs\"\xc2\x02\n" +
 	"\rAttemptReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12$\n" +
 	"\x0eapp_attempt_id\x18\x02 \x01(\tR\fappAttemptId\x12*\n" +

@@ -378,8 +378,13 @@ type UsageRequest struct {
 	SinceMs int64                  `protobuf:"varint,1,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
 	UntilMs int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
 	// With both, there is a row for each user in each queue; with neither, one row.
-	ByUser        bool `protobuf:"varint,3,opt,name=by_user,json=byUser,proto3" json:"by_user,omitempty"`
-	ByQueue       bool `protobuf:"varint,4,opt,name=by_queue,json=byQueue,proto3" json:"by_queue,omitempty"`
+	ByUser  bool `protobuf:"varint,3,opt,name=by_user,json=byUser,proto3" json:"by_user,omitempty"`
+	ByQueue bool `protobuf:"varint,4,opt,name=by_queue,json=byQueue,proto3" json:"by_queue,omitempty"`
+	// An application counts for the primary group that its owner had when it was submitted.
+	ByGroup bool `protobuf:"varint,330,opt,name=by_group,json=byGroup,proto3" json:"by_group,omitempty"`
+	ByApp   bool `protobuf:"varint,331,opt,name=by_app,json=byApp,proto3" json:"by_app,omitempty"`
+	// For the next page: the cursor of the page before, whose period must be asked for again.
+	After         string `protobuf:"bytes,332,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +447,27 @@ func (x *UsageRequest) GetByQueue() bool {
 	return false
 }
 
+func (x *UsageRequest) GetByGroup() bool {
+	if x != nil {
+		return x.ByGroup
+	}
+	return false
+}
+
+func (x *UsageRequest) GetByApp() bool {
+	if x != nil {
+		return x.ByApp
+	}
+	return false
+}
+
+func (x *UsageRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
 type UsageResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by user and queue. A user is shown only their own.
@@ -450,7 +476,9 @@ type UsageResponse struct {
 	SinceMs int64 `protobuf:"varint,2,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
 	UntilMs int64 `protobuf:"varint,3,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
 	// Set if the request reaches into time that has been pruned.
-	Notice        string `protobuf:"bytes,4,opt,name=notice,proto3" json:"notice,omitempty"`
+	Notice string `protobuf:"bytes,4,opt,name=notice,proto3" json:"notice,omitempty"`
+	// Rows by application come in pages, sorted by its ID first. This is empty on the last.
+	Cursor        string `protobuf:"bytes,330,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +541,13 @@ func (x *UsageResponse) GetNotice() string {
 	return ""
 }
 
+func (x *UsageResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
@@ -522,8 +557,18 @@ type Usage struct {
 	VcoreSeconds  int64 `protobuf:"varint,4,opt,name=vcore_seconds,json=vcoreSeconds,proto3" json:"vcore_seconds,omitempty"`
 	// For each named resource, such as yarn.io/gpu.
 	ResourceSeconds map[string]int64 `protobuf:"bytes,5,rep,name=resource_seconds,json=resourceSeconds,proto3" json:"resource_seconds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	Group           string           `protobuf:"bytes,330,opt,name=group,proto3" json:"group,omitempty"`
+	App             string           `protobuf:"bytes,331,opt,name=app,proto3" json:"app,omitempty"`
+	// The application's.
+	Name string `protobuf:"bytes,332,opt,name=name,proto3" json:"name,omitempty"`
+	// The part of memory_seconds and vcore_seconds that was held by containers which have ended, and whose use is known.
+	MeasuredMemorySeconds int64 `protobuf:"varint,333,opt,name=measured_memory_seconds,json=measuredMemorySeconds,proto3" json:"measured_memory_seconds,omitempty"`
+	MeasuredVcoreSeconds  int64 `protobuf:"varint,334,opt,name=measured_vcore_seconds,json=measuredVcoreSeconds,proto3" json:"measured_vcore_seconds,omitempty"`
+	// The part of those that lay above each container's peak memory, and beyond its CPU time.
+	UnusedMemorySeconds int64 `protobuf:"varint,335,opt,name=unused_memory_seconds,json=unusedMemorySeconds,proto3" json:"unused_memory_seconds,omitempty"`
+	UnusedVcoreSeconds  int64 `protobuf:"varint,336,opt,name=unused_vcore_seconds,json=unusedVcoreSeconds,proto3" json:"unused_vcore_seconds,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -589,6 +634,55 @@ func (x *Usage) GetResourceSeconds() map[string]int64 {
 		return x.ResourceSeconds
 	}
 	return nil
+}
+
+func (x *Usage) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Usage) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Usage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Usage) GetMeasuredMemorySeconds() int64 {
+	if x != nil {
+		return x.MeasuredMemorySeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetMeasuredVcoreSeconds() int64 {
+	if x != nil {
+		return x.MeasuredVcoreSeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetUnusedMemorySeconds() int64 {
+	if x != nil {
+		return x.UnusedMemorySeconds
+	}
+	return 0
+}
+
+func (x *Usage) GetUnusedVcoreSeconds() int64 {
+	if x != nil {
+		return x.UnusedVcoreSeconds
+	}
+	return 0
 }
 
 // UtilizationRequest divides a period into equal steps. 0 is the start of history, and now.
@@ -1161,23 +1255,34 @@ const file_protocol_history_proto_rawDesc = "" +
 	"\fHistoryEntry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12*\n" +
-	"\x05event\x18\x03 \x01(\v2\x14.bobbin.events.EventR\x05event\"x\n" +
+	"\x05event\x18\x03 \x01(\v2\x14.bobbin.events.EventR\x05event\"\xc3\x01\n" +
 	"\fUsageRequest\x12\x19\n" +
 	"\bsince_ms\x18\x01 \x01(\x03R\asinceMs\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\x12\x17\n" +
 	"\aby_user\x18\x03 \x01(\bR\x06byUser\x12\x19\n" +
-	"\bby_queue\x18\x04 \x01(\bR\abyQueue\"\x89\x01\n" +
+	"\bby_queue\x18\x04 \x01(\bR\abyQueue\x12\x1a\n" +
+	"\bby_group\x18\xca\x02 \x01(\bR\abyGroup\x12\x16\n" +
+	"\x06by_app\x18\xcb\x02 \x01(\bR\x05byApp\x12\x15\n" +
+	"\x05after\x18\xcc\x02 \x01(\tR\x05after\"\xa2\x01\n" +
 	"\rUsageResponse\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.bobbin.protocol.UsageR\x04rows\x12\x19\n" +
 	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\x12\x19\n" +
 	"\buntil_ms\x18\x03 \x01(\x03R\auntilMs\x12\x16\n" +
-	"\x06notice\x18\x04 \x01(\tR\x06notice\"\x99\x02\n" +
+	"\x06notice\x18\x04 \x01(\tR\x06notice\x12\x17\n" +
+	"\x06cursor\x18\xca\x02 \x01(\tR\x06cursor\"\xb0\x04\n" +
 	"\x05Usage\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12%\n" +
 	"\x0ememory_seconds\x18\x03 \x01(\x03R\rmemorySeconds\x12#\n" +
 	"\rvcore_seconds\x18\x04 \x01(\x03R\fvcoreSeconds\x12V\n" +
-	"\x10resource_seconds\x18\x05 \x03(\v2+.bobbin.protocol.Usage.ResourceSecondsEntryR\x0fresourceSeconds\x1aB\n" +
+	"\x10resource_seconds\x18\x05 \x03(\v2+.bobbin.protocol.Usage.ResourceSecondsEntryR\x0fresourceSeconds\x12\x15\n" +
+	"\x05group\x18\xca\x02 \x01(\tR\x05group\x12\x11\n" +
+	"\x03app\x18\xcb\x02 \x01(\tR\x03app\x12\x13\n" +
+	"\x04name\x18\xcc\x02 \x01(\tR\x04name\x127\n" +
+	"\x17measured_memory_seconds\x18\xcd\x02 \x01(\x03R\x15measuredMemorySeconds\x125\n" +
+	"\x16measured_vcore_seconds\x18\xce\x02 \x01(\x03R\x14measuredVcoreSeconds\x123\n" +
+	"\x15unused_memory_seconds\x18\xcf\x02 \x01(\x03R\x13unusedMemorySeconds\x121\n" +
+	"\x14unused_vcore_seconds\x18\xd0\x02 \x01(\x03R\x12unusedVcoreSeconds\x1aB\n" +
 	"\x14ResourceSecondsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"`\n" +
