@@ -80,8 +80,12 @@ type sender func(context.Context, []Start) (*protocol.ContainersResponse, error)
 func (m *Master) sendStarts(ctx context.Context, batch []Start) (*protocol.ContainersResponse, error) {
 	request := &protocol.StartContainersRequest{}
 	for _, start := range batch {
-		request.Starts = append(request.Starts,
-			&protocol.ContainerStart{Token: start.Grant.Token, Launch: start.Launch, Tag: start.Tag})
+		item := &protocol.ContainerStart{Token: start.Grant.Token, Launch: start.Launch, Tag: start.Tag}
+		if events.VersionNeeded(start.Launch) > 1 {
+			// A node of the first release then refuses it, where it would ignore what it does not know.
+			item.Launch, item.LaunchV2 = nil, start.Launch
+		}
+		request.Starts = append(request.Starts, item)
 	}
 	return rpc.StartContainers.CallOn(ctx, m.conn, batch[0].Grant.Node, request)
 }

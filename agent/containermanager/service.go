@@ -51,6 +51,7 @@ func (m *Manager) StartChecked(
 			return c, nil
 		}
 		start := request.Starts[i]
+		start.Launch, start.LaunchV2 = cmp.Or(start.LaunchV2, start.Launch), nil
 		err := cmp.Or(m.checkStart(claims, start), admitUser(claims.User), check(start.Launch.GetServiceData()))
 		if err != nil {
 			return nil, err
