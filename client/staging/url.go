@@ -18,6 +18,12 @@ func urlOf(app events.AppID, file *protocol.StagedFile, name string) string {
 	return (&url.URL{Scheme: Scheme, Host: app, Path: fmt.Sprintf("/%s/%d/%s", file.Sha256, file.Size, name)}).String()
 }
 
+// AppOf returns the application under whose ID the file at a URL was staged, if it was.
+func AppOf(address string) (_ events.AppID, isStaged bool) {
+	app, _, err := parseURL(address)
+	return app, err == nil
+}
+
 func parseURL(address string) (events.AppID, *protocol.StagedFile, error) {
 	if u, err := url.Parse(address); err == nil && u.Scheme == Scheme {
 		if parts := strings.Split(u.Path, "/"); len(parts) == 4 {

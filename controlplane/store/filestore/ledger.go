@@ -2,12 +2,11 @@ package filestore
 
 import (
 	"encoding/base64"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/errors"
 	"github.com/dustin/go-humanize"
@@ -34,35 +33,64 @@ type limits struct{ user, all int64 }
 type ledger struct {
 	loaded atomic.Bool
 
-	mu     sync.Mutex
-	apps   map[string]*claims
+	mu   sync.Mutex
+	apps map[string]*claims
+	// byUser and total are what is in use. The rest is in kept, by user.
 	byUser map[string]int64
 	total  int64
+	kept   map[string]*keptJobs
 }
 
 // claims are those of one application.
 type claims struct {
-	user string
+	app, user string
 	// files are true once their claim is in the stream.
 	files     map[fileID]bool
+	job       *savedJob
+	charged   int64
 	discarded bool
+	// reruns are the applications in progress that use these files.
+	reruns map[string]bool
+	// keptSince is when the application and its reruns had all ended, if they have.
+	keptSince time.Time
 }
 
-func newLedger() *ledger { return &ledger{apps: map[string]*claims{}, byUser: map[string]int64{}} }
+func (c *claims) filesCharge() (bytes int64) {
+	for file := range c.files {
+		bytes += file.charge()
+	}
+	return bytes
+}
+
+func newLedger() *ledger {
+	return &ledger{apps: map[string]*claims{}, byUser: map[string]int64{}, kept: map[string]*keptJobs{}}
+}
 
 func (l *ledger) of(app string) *claims {
 	if l.apps[app] == nil {
-		l.apps[app] = &claims{files: map[fileID]bool{}}
+		l.apps[app] = &claims{app: app, files: map[fileID]bool{}, reruns: map[string]bool{}}
 	}
 	return l.apps[app]
+}
+
+func (l *ledger) charge(c *claims, bytes int64) {
+	c.charged += bytes
+	if c.isKept() {
+		l.kept[c.user].bytes += bytes
+		return
+	}
+	l.total += bytes
+	l.byUser[c.user] += bytes
+	if l.byUser[c.user] == 0 {
+		delete(l.byUser, c.user)
+	}
 }
 
 func (l *ledger) add(c *claims, user string, file fileID) {
 	if _, known := c.files[file]; !known {
 		c.user = user
 		c.files[file] = false
-		l.byUser[user] += file.charge()
-		l.total += file.charge()
+		l.charge(c, file.charge())
 	}
 }
 
@@ -70,20 +98,46 @@ func (l *ledger) add(c *claims, user string, file fileID) {
 func (l *ledger) load(subjects map[string]uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.loaded.Store(true)
+	// Ends are read once: after that the ledger knows better which have been taken back into use.
+	first := !l.loaded.Swap(true)
+	ends := map[*claims]int64{}
 	for subject := range subjects {
 		tokens := strings.Split(strings.TrimPrefix(subject, subjectRoot+"."), ".")
-		if len(tokens) != 5 {
-			continue
-		}
-		c := l.of(tokens[0])
-		if tokens[1] == "claim" && !c.discarded {
-			user, _ := base64.RawURLEncoding.DecodeString(tokens[2]) // Only leaders write these.
-			size, _ := strconv.ParseInt(tokens[4], 10, 64)
-			l.add(c, string(user), fileID{tokens[3], size})
-			c.files[fileID{tokens[3], size}] = true
+		switch len(tokens) {
+		case 3:
+			c := l.of(tokens[0])
+			ms, _ := strconv.ParseInt(tokens[2], 10, 64) // Only leaders write these.
+			ends[c] = max(ends[c], ms)
+		case 5:
+			l.loadClaim(l.of(tokens[0]), tokens[1:])
 		}
 	}
+	for c, ms := range ends {
+		if first && c.job != nil {
+			l.setKept(c, time.UnixMilli(ms))
+		}
+	}
+	for _, c := range l.apps {
+		if !c.isKept() {
+			l.useFiles(c)
+		}
+	}
+}
+
+// loadClaim takes the tokens of a subject that follow the application's.
+func (l *ledger) loadClaim(c *claims, tokens []string) {
+	if c.discarded || tokens[0] == "chunk" {
+		return
+	}
+	user, _ := base64.RawURLEncoding.DecodeString(tokens[1])
+	size, _ := strconv.ParseInt(tokens[3], 10, 64)
+	if tokens[0] == "job" {
+		l.addJob(c, string(user), savedJob{tokens[2], size})
+		return
+	}
+	file := fileID{tokens[2], size}
+	l.add(c, string(user), file)
+	c.files[file] = true
 }
 
 // claim charges for all the files or none, and returns those whose claims are yet to be stored.
@@ -126,7 +180,7 @@ func (l *ledger) check(user string, files int, more int64, within limits) error 
 		err := protocol.ErrOverLimit.Errorf(
 			"the files take %s, and %s has %s staged already; the limit for one user is %s",
 			sizeText(more), user, sizeText(used), sizeText(within.user))
-		return errors.WithHint(err, "Files are deleted when their application ends. Give a large one by URL.")
+		return errors.WithHint(err, "Files stop counting when their application ends. Give a large one by URL.")
 	case more > room:
 		err := protocol.ErrOverLimit.Errorf(
 			"the files take %s, and %s has room for %s: all users have %s staged already, of which %s has %s",
@@ -157,10 +211,16 @@ func (l *ledger) markStored(app string, file fileID) {
 	}
 }
 
-func (l *ledger) applications() []string {
+// applications returns those that hold room, but for those whose files a rerun uses.
+func (l *ledger) applications() (apps []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Collect(maps.Keys(l.apps))
+	for app, c := range l.apps {
+		if !c.isKept() && len(c.reruns) == 0 {
+			apps = append(apps, app)
+		}
+	}
+	return apps
 }
 
 // release frees the application's room. While its ID lives it is
@@ -169,15 +229,11 @@ func (l *ledger) release(app string, idLives bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.of(app)
-	for file := range c.files {
-		l.byUser[c.user] -= file.charge()
-		l.total -= file.charge()
-	}
-	if l.byUser[c.user] == 0 {
-		delete(l.byUser, c.user)
-	}
+	l.stopUsingFiles(c)
+	l.setKept(c, time.Time{})
+	l.charge(c, -c.charged)
 	clear(c.files)
-	c.discarded = true
+	c.job, c.discarded = nil, true
 	if !idLives {
 		delete(l.apps, app)
 	}

@@ -40,12 +40,21 @@ func NewService(store *Store, states States) *Service {
 	}
 }
 
-// openForOwner lets only the owner of an unused ID through.
-func (s *Service) openForOwner(ctx context.Context, caller protocol.Principal, app string) (*streams.Stream, error) {
-	owns := func(state *projections.State) bool {
-		id := state.IssuedID(app)
-		return id != nil && id.User == caller.Name
+// ownerRule returns the user who may write under an ID, or "".
+type ownerRule func(state *projections.State, app string) string
+
+func holderOfUnused(state *projections.State, app string) string {
+	if id := state.IssuedID(app); id != nil {
+		return id.User
 	}
+	return ""
+}
+
+// openForOwner lets only the owner of an ID through.
+func (s *Service) openForOwner(
+	ctx context.Context, caller protocol.Principal, app string, owner ownerRule,
+) (*streams.Stream, error) {
+	owns := func(state *projections.State) bool { return caller.Name != "" && owner(state, app) == caller.Name }
 	if !owns(s.states.Committed()) {
 		// That state may be stale.
 		state, err := s.states.Read(ctx)
@@ -57,6 +66,11 @@ func (s *Service) openForOwner(ctx context.Context, caller protocol.Principal, a
 			return nil, errors.WithHint(err, "Take a new ID, stage its files, and then submit it.")
 		}
 	}
+	return s.openLoaded(ctx)
+}
+
+// openLoaded returns the stream, whose claims the ledger then has.
+func (s *Service) openLoaded(ctx context.Context) (*streams.Stream, error) {
 	stream, err := s.Stream()
 	if err == nil && !s.ledger.loaded.Load() {
 		err = s.Unavailable(s.load(ctx, stream))
@@ -89,9 +103,10 @@ func identify(file *protocol.StagedFile) (fileID, error) {
 	return id, nil
 }
 
-// write runs work for the owner of an unused ID, in one of that user's turns at the stream.
+// write runs work for the owner of an ID, in one of that user's turns at the stream.
 func (s *Service) write(
-	ctx context.Context, caller protocol.Principal, app string, work func(context.Context, *streams.Stream) error,
+	ctx context.Context, caller protocol.Principal, app string, owner ownerRule,
+	work func(context.Context, *streams.Stream) error,
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, streams.WriteTimeout)
 	defer cancel()
@@ -100,7 +115,7 @@ func (s *Service) write(
 		return s.Unavailable(err)
 	}
 	defer leave()
-	stream, err := s.openForOwner(ctx, caller, app)
+	stream, err := s.openForOwner(ctx, caller, app, owner)
 	if err == nil {
 		err = work(ctx, stream)
 	}
@@ -114,7 +129,7 @@ func (s *Service) ReserveFiles(
 	if len(request.Files) > protocol.MaxStagedFiles {
 		return nil, tooManyFiles(len(request.Files))
 	}
-	err := s.write(ctx, caller, request.App, func(ctx context.Context, stream *streams.Stream) error {
+	err := s.write(ctx, caller, request.App, holderOfUnused, func(ctx context.Context, stream *streams.Stream) error {
 		var files []fileID
 		for _, file := range request.Files {
 			if err := s.checkSize(stream, file.Size); err != nil {
@@ -134,15 +149,28 @@ func (s *Service) ReserveFiles(
 	return &protocol.Empty{}, err
 }
 
-func (s *Service) claim(ctx context.Context, stream *streams.Stream, app, user string, files ...fileID) error {
-	unstored, err := s.ledger.claim(app, user, files, s.limits(stream))
-	if errors.Is(err, protocol.ErrOverLimit) {
-		// The application that the user has just seen end may not have been swept yet.
-		if err := s.deleteFinished(ctx, stream); err != nil {
+// withRoom makes a claim in the ledger, and then the room for it in the stream.
+func (s *Service) withRoom(ctx context.Context, stream *streams.Stream, claim func() error) error {
+	err := claim()
+	// The application that the user has just seen end may not have been swept yet, nor then the files that it reused.
+	for sweeps := 0; sweeps < 2 && errors.Is(err, protocol.ErrOverLimit); sweeps++ {
+		if err := s.retireFinished(ctx, stream); err != nil {
 			return err
 		}
-		unstored, err = s.ledger.claim(app, user, files, s.limits(stream))
+		err = claim()
 	}
+	if err != nil {
+		return err
+	}
+	return s.deleteKept(ctx, stream)
+}
+
+func (s *Service) claim(ctx context.Context, stream *streams.Stream, app, user string, files ...fileID) error {
+	var unstored []fileID
+	err := s.withRoom(ctx, stream, func() (err error) {
+		unstored, err = s.ledger.claim(app, user, files, s.limits(stream))
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -178,7 +206,7 @@ func (s *Service) PutFileChunk(
 	if want := request.File.ChunkSize(request.Index); len(request.Data) != want {
 		return nil, protocol.ErrInvalid.Errorf("chunk %d has %d bytes, not %d", request.Index, len(request.Data), want)
 	}
-	err = s.write(ctx, caller, request.App, func(ctx context.Context, stream *streams.Stream) error {
+	err = s.write(ctx, caller, request.App, holderOfUnused, func(ctx context.Context, stream *streams.Stream) error {
 		if err := s.checkSize(stream, file.size); err != nil {
 			return err
 		}
@@ -202,7 +230,7 @@ func (s *Service) DiscardFiles(
 	_, err := s.states.Read(ctx)
 	var stream *streams.Stream
 	if err == nil {
-		stream, err = s.openForOwner(ctx, caller, request.App)
+		stream, err = s.openForOwner(ctx, caller, request.App, holderOfUnused)
 	}
 	if err == nil {
 		err = stream.Purge(ctx, appSubjects(request.App))
@@ -221,9 +249,10 @@ func (s *Service) GetFileChunk(
 	if err != nil {
 		return nil, err
 	}
-	if claims.App != request.App {
-		return nil, protocol.ErrForbidden.Errorf("a container of %s cannot read the staged files of %.100q",
-			claims.App, request.App)
+	ctx, cancel := context.WithTimeout(ctx, streams.ReadTimeout)
+	defer cancel()
+	if err := s.checkReader(ctx, claims.App, request.App); err != nil {
+		return nil, err
 	}
 	file, err := identifyChunk(request.File, request.Index)
 	if err != nil {
@@ -233,8 +262,6 @@ func (s *Service) GetFileChunk(
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, streams.ReadTimeout)
-	defer cancel()
 	leave, err := s.reads.Acquire(ctx, claims.User)
 	if err != nil {
 		return nil, s.Unavailable(err)
@@ -242,6 +269,24 @@ func (s *Service) GetFileChunk(
 	defer leave()
 	data, err := readChunk(ctx, stream, chunkSubject(request.App, file, request.Index))
 	return &protocol.GetFileChunkResponse{Data: data}, s.Unavailable(err)
+}
+
+// checkReader lets an application read its own files, and a rerun those of the application that it repeats.
+func (s *Service) checkReader(ctx context.Context, reader, filesOf string) error {
+	if reader == filesOf {
+		return nil
+	}
+	if _, err := s.openLoaded(ctx); err != nil {
+		return err
+	}
+	if _, job := s.ledger.jobOf(reader); job != nil && job.filesOf == filesOf {
+		return nil
+	}
+	// The ledger of a deposed leader would lack its successor's reruns.
+	if _, err := s.states.Read(ctx); err != nil {
+		return err
+	}
+	return protocol.ErrForbidden.Errorf("a container of %s cannot read the staged files of %.100q", reader, filesOf)
 }
 
 // chunkSource is what readChunk needs of a stream.

@@ -3,6 +3,7 @@ package filestore
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -26,6 +27,14 @@ func claimSubject(app, user string, file fileID) string {
 
 func chunkSubject(app string, file fileID, index int64) string {
 	return fmt.Sprintf("%s.%s.chunk.%s.%d.%d", subjectRoot, app, file.sha256, file.size, index)
+}
+
+func jobSubject(app, user string, job savedJob) string {
+	return fmt.Sprintf("%s.%s.job.%s.%s.%d", subjectRoot, app, rpc.SubjectToken(user), job.filesOf, job.size)
+}
+
+func endedSubject(app string, at time.Time) string {
+	return fmt.Sprintf("%s.%s.ended.%d", subjectRoot, app, at.UnixMilli())
 }
 
 // States is the leader's view of the cluster.

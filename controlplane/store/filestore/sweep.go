@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/errors"
+
 	"github.com/bobbin-rm/bobbin/controlplane/store/streams"
 	"github.com/bobbin-rm/bobbin/internal/ctxtime"
 	"github.com/bobbin-rm/bobbin/projections"
@@ -33,7 +35,7 @@ func (s *Service) Sweep(ctx context.Context) {
 			}
 			loaded = time.Now()
 		}
-		return s.deleteFinished(ctx, stream)
+		return errors.CombineErrors(s.retireFinished(ctx, stream), s.deleteKept(ctx, stream))
 	}
 	for ctxtime.Sleep(ctx, sweepInterval) {
 		if err := sweepOnce(); err != nil {
@@ -60,7 +62,8 @@ func withoutLive(apps []string, state *projections.State) []string {
 	})
 }
 
-func (s *Service) deleteFinished(ctx context.Context, stream *streams.Stream) error {
+// retireFinished frees the room of the applications that are over.
+func (s *Service) retireFinished(ctx context.Context, stream *streams.Stream) error {
 	finished := withoutLive(s.ledger.applications(), s.states.Committed())
 	if len(finished) == 0 {
 		return nil
@@ -71,10 +74,52 @@ func (s *Service) deleteFinished(ctx context.Context, stream *streams.Stream) er
 		return err
 	}
 	for _, app := range withoutLive(finished, state) {
-		if err := stream.Purge(ctx, appSubjects(app)); err != nil {
+		retire := s.delete
+		if _, job := s.ledger.jobOf(app); job != nil {
+			retire = s.keep
+		}
+		if err := retire(ctx, stream, app); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (s *Service) delete(ctx context.Context, stream *streams.Stream, app string) error {
+	err := stream.Purge(ctx, appSubjects(app))
+	if err == nil {
 		s.ledger.release(app, false)
+	}
+	return err
+}
+
+func (s *Service) keep(ctx context.Context, stream *streams.Stream, app string) error {
+	now := time.Now()
+	// If the stream has no room for the mark, the next leader's retention only starts later.
+	if err := stream.Prove(ctx, endedSubject(app, now), streams.Always()); err != nil {
+		return err
+	}
+	s.ledger.keep(app, now)
+	return nil
+}
+
+// deleteKept deletes the kept jobs that have expired, or whose room has been claimed.
+func (s *Service) deleteKept(ctx context.Context, stream *streams.Stream) error {
+	next := func() string { return s.ledger.nextToDelete(time.Now().Add(-s.retention()), s.limits(stream).all) }
+	if next() == "" {
+		return nil
+	}
+	// A deposed leader would not know of its successor's reruns.
+	if _, err := s.states.Read(ctx); err != nil {
+		return err
+	}
+	for app := next(); app != ""; app = next() {
+		if !s.ledger.discardKept(app) {
+			continue
+		}
+		if err := s.delete(ctx, stream, app); err != nil {
+			return err
+		}
 	}
 	return nil
 }
