@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/localizer"
 	"github.com/bobbin-rm/bobbin/agent/loghandler"
 	"github.com/bobbin-rm/bobbin/agent/monitor"
+	"github.com/bobbin-rm/bobbin/agent/outputs"
 	"github.com/bobbin-rm/bobbin/agent/statestore"
 	"github.com/bobbin-rm/bobbin/agent/statusupdater"
 	"github.com/bobbin-rm/bobbin/agent/webapp"
@@ -177,6 +178,10 @@ func (n *node) openManager(store *statestore.Store, saved statestore.State) erro
 		Node: n.id(), Boot: n.boot, Store: store, Launcher: containersLauncher, Executor: containerExecutor, Logs: n.logs,
 		Localizer: n.localizer, Monitor: containersMonitor, Health: n.health, Services: n.services,
 		GPUs: gpus, Logger: n.config.Logger, Changed: n.trigger.Pull,
+		Outputs: outputs.NewKeeper(outputs.Config{
+			Conn: n.conn, Account: containerExecutor.Account, OpenWorkspace: n.localizer.OpenWorkspace,
+			Logger: n.config.Logger,
+		}),
 	}, saved)
 	n.closers = append(n.closers, n.manager.Close)
 	return nil

@@ -31,6 +31,7 @@ type Config struct {
 	Executor  Executor
 	Monitor   Monitor
 	Logs      Logs
+	Outputs   Outputs
 	Health    Health
 	Services  auxservices.Services
 	// GPUs may be nil for a node that has none.

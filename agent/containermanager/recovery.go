@@ -86,7 +86,7 @@ func (m *Manager) resume(c *container, process executor.Process) {
 		m.warn(m.config.Logs.InitApp(job.Claims.App), "log handling is not set up", c.id())
 		_, err := m.announce(job)
 		m.warn(err, "the container runs on without all its services", c.id())
-		m.watch(ctx, c, job.Claims.Resource, process, killing)
+		m.watch(ctx, c, job, process, killing)
 	})
 	if killing {
 		c.interrupt(nil)

@@ -49,7 +49,7 @@ func (m *Manager) launch(ctx context.Context, c *container, job launcher.Contain
 		crashpoint.Reach(crashpoint.AfterSpawn)
 		m.config.Health.Launched()
 		m.post(func() { m.fire(c, lifecycle.Launched) })
-		m.watch(ctx, c, job.Claims.Resource, process, false)
+		m.watch(ctx, c, job, process, false)
 	case ctx.Err() != nil:
 		m.end(c, lifecycle.Killed, outcome{})
 	default:
@@ -92,11 +92,11 @@ func (m *Manager) announce(job launcher.Container) (logDir string, err error) {
 // An exit code counts only if no signal came before it, from an earlier agent
 // either: a task that traps SIGTERM and exits 0 has not done its work.
 func (m *Manager) watch(
-	ctx context.Context, c *container, size *events.Resource, process executor.Process, signalled bool,
+	ctx context.Context, c *container, job launcher.Container, process executor.Process, signalled bool,
 ) {
 	defer process.Detach()
 	defer c.signals.attach(process)()
-	m.monitor(c, size, process)
+	m.monitor(c, job.Claims.Resource, process)
 	m.threads.Await(ctx, process.Done())
 	if m.ctx.Err() != nil {
 		return
@@ -128,6 +128,10 @@ func (m *Manager) watch(
 	}
 	if errors.Is(stopErr, executor.ErrOutputCut) {
 		m.config.Logs.NoteLoss(c.id(), stopErr.Error())
+	}
+	trigger, result = m.keepOutputs(ctx, job, trigger, result)
+	if m.ctx.Err() != nil {
+		return
 	}
 	crashpoint.Reach(crashpoint.BeforeExitRecorded)
 	m.end(c, trigger, result)

@@ -79,10 +79,15 @@ func Open(config Config) (*Launcher, error) {
 // Close leaves running containers alone.
 func (l *Launcher) Close() error { return errors.WithStack(l.program.Close()) }
 
+// IsOwnFile reports whether the launcher writes a file at this path of a container's directory.
+func IsOwnFile(path string) bool {
+	return path == scriptName || path == tokensName || path == clientName
+}
+
 // Check refuses a launch with a file in the place of one of the launcher's own.
 func Check(launch *events.LaunchContext) error {
 	for _, file := range launch.Files {
-		if name := filepath.Clean(file.Name); name == scriptName || name == tokensName || name == clientName {
+		if name := filepath.Clean(file.Name); IsOwnFile(name) {
 			err := protocol.ErrInvalid.Errorf("the file name %s is the node's own", name)
 			return errors.WithHint(err, "Rename it with #NAME.")
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/cockroachdb/errors"
@@ -22,9 +23,9 @@ func (r *reader) archivesNeeded(ctx context.Context, page *protocol.ListLogsResp
 	if !page.Archived || !r.expired && len(r.cut) == 0 && len(page.Notices) == 0 {
 		return nil, nil
 	}
-	whole := map[string]bool{}
+	needless := maps.Clone(r.otherTag)
 	for key := range r.files {
-		whole[key.container] = !r.expired && r.cut[key.container] == ""
+		needless[key.container] = !r.expired && r.cut[key.container] == ""
 	}
 	request := &protocol.ListLogArchivesRequest{App: r.query.App, Container: r.query.Container}
 	for {
@@ -35,7 +36,7 @@ func (r *reader) archivesNeeded(ctx context.Context, page *protocol.ListLogsResp
 			return nil, r.tellUnread(ctx, Piece{}, err)
 		}
 		for _, name := range listed.Names {
-			if container, ok := logarchive.ContainerOf(r.query.App, name); ok && !whole[container] {
+			if container, ok := logarchive.ContainerOf(r.query.App, name); ok && !needless[container] {
 				archives = append(archives, archive{container, name})
 			}
 			request.After = name
@@ -80,6 +81,9 @@ func (r *reader) restore(ctx context.Context, a archive, spans []span) error {
 	}
 	rotated := &rotatedArchive{reader: r, container: container, spans: spans}
 	emit := func(label logarchive.Label, name string, content io.Reader) error {
+		if r.leavesOut(label.Tag) {
+			return nil
+		}
 		if label.Rotation != nil {
 			return rotated.emit(ctx, label, name, content)
 		}
@@ -97,6 +101,9 @@ func (r *reader) restore(ctx context.Context, a archive, spans []span) error {
 	piece := Piece{Container: container, Node: label.Node, Tag: label.Tag, Master: label.Master}
 	if err != nil {
 		return r.tellUnread(ctx, piece, err)
+	}
+	if r.leavesOut(label.Tag) {
+		return nil
 	}
 	r.restored[container] = whole
 	if rotated.short {

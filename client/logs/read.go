@@ -31,9 +31,11 @@ const (
 	justEnded     = time.Minute
 )
 
-// Query selects the logs of an application. Container and File, if set, narrow it.
+// Query selects the logs of an application. Container, File and Tag, if set, narrow it.
 type Query struct {
 	App, Container, File string
+	// Tag selects the containers that were started with it, such as every run of one task of a job.
+	Tag string
 	// Follow reads on until the application has ended and its logs have settled.
 	Follow bool
 	// Silence, if set, replaces how long to wait in vain for a node once the application has ended.
@@ -92,6 +94,7 @@ func newReader(conn *rpc.Conn, query Query, yield func(Piece, error) bool) *read
 	r := &reader{
 		conn: conn, query: query, yield: yield, files: map[fileKey]*file{}, told: map[noticeKey]bool{},
 		cut: map[string]string{}, restored: map[string]bool{}, coverage: cmp.Or(query.Coverage, &Coverage{}),
+		listMethod: rpc.ListLogs, fetchMethod: rpc.FetchLogs, otherTag: map[string]bool{},
 	}
 	*r.coverage = Coverage{Lacking: map[string]bool{}, Whole: map[string]bool{}}
 	return r
@@ -103,6 +106,11 @@ type reader struct {
 	conn  *rpc.Conn
 	query Query
 	yield func(Piece, error) bool
+
+	listMethod  rpc.Method[*protocol.ListLogsRequest, *protocol.ListLogsResponse]
+	fetchMethod rpc.Method[*protocol.FetchLogsRequest, *protocol.FetchLogsResponse]
+	// otherTag has the containers that the query's Tag is known to leave out.
+	otherTag map[string]bool
 
 	cursor   uint64
 	answered bool
@@ -242,7 +250,7 @@ func (r *reader) list(ctx context.Context, wait time.Duration) (*protocol.ListLo
 	var outageBegan time.Time
 	for {
 		callCtx, cancel := r.callContext(ctx)
-		page, err := rpc.ListLogs.Call(callCtx, r.conn, request)
+		page, err := r.listMethod.Call(callCtx, r.conn, request)
 		cancel()
 		r.answered = true
 		if err != nil || page.Outage == "" {

@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bobbin-rm/bobbin/events"
-	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
@@ -49,6 +48,10 @@ type span struct {
 // note turns entries into spans. It drops repeats, and marks gaps.
 func (r *reader) note(entries []*protocol.LogEntry) {
 	for _, entry := range entries {
+		if r.leavesOut(entry.Tag) {
+			r.otherTag[entry.Container] = true
+			continue
+		}
 		if entry.File == "" && entry.Notice == "" {
 			r.coverage.Whole[entry.Container] = true
 			continue
@@ -76,6 +79,8 @@ func (r *reader) note(entries []*protocol.LogEntry) {
 		f.listed = end
 	}
 }
+
+func (r *reader) leavesOut(tag string) bool { return r.query.Tag != "" && tag != r.query.Tag }
 
 func (r *reader) fileOf(label Piece) *file {
 	key := fileKey{label.Container, label.Node, label.File}
@@ -154,7 +159,7 @@ func (r *reader) fetch(ctx context.Context, spans []span) ([]*protocol.LogChunk,
 	}
 	ctx, cancel := r.callContext(ctx)
 	defer cancel()
-	response, err := rpc.FetchLogs.Call(ctx, r.conn, request)
+	response, err := r.fetchMethod.Call(ctx, r.conn, request)
 	if err == nil && len(response.Chunks) == 0 {
 		err = errors.New("the leader sent none of the log chunks that were asked for")
 	}

@@ -144,6 +144,9 @@ func (l Leader) routeStores(s *rpc.Server) {
 	rpc.UploadLogs.Handle(s, l.Logs.UploadLogs)
 	rpc.ListLogs.Handle(s, l.Logs.ListLogs)
 	rpc.FetchLogs.Handle(s, l.Logs.FetchLogs)
+	rpc.UploadOutputs.Handle(s, l.Logs.UploadOutputs)
+	rpc.ListOutputs.Handle(s, l.Logs.ListOutputs)
+	rpc.FetchOutputs.Handle(s, l.Logs.FetchOutputs)
 	rpc.ListLogArchives.Handle(s, l.Logs.ListLogArchives)
 	rpc.ReadLogArchive.Handle(s, l.Logs.ReadLogArchive)
 	rpc.WriteLogArchive.Handle(s, l.Logs.WriteLogArchive)
@@ -152,6 +155,8 @@ func (l Leader) routeStores(s *rpc.Server) {
 	rpc.PutFileChunk.Handle(s, l.Files.PutFileChunk)
 	rpc.DiscardFiles.Handle(s, l.Files.DiscardFiles)
 	rpc.GetFileChunk.Handle(s, l.Files.GetFileChunk)
+	rpc.SaveJob.Handle(s, l.Files.SaveJob)
+	rpc.GetSavedJob.Handle(s, l.Files.GetSavedJob)
 }
 
 // Replica has the services that outlast terms.

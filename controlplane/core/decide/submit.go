@@ -164,6 +164,7 @@ func describeInputs(spec *events.AppSubmitted, launch *events.LaunchContext) {
 	spec.EnvNames = slices.AppendSeq(spec.EnvNames, maps.Keys(launch.GetEnv()))
 	slices.Sort(spec.EnvNames)
 	spec.EnvNames = slices.Compact(spec.EnvNames)
+	spec.Outputs = append(spec.Outputs, launch.GetOutputs()...)
 	for _, file := range launch.GetFiles() {
 		name := file.Name
 		if source, err := url.Parse(file.Url); err == nil && file.Url != "" {

@@ -17,6 +17,8 @@
 // each user's share from the stream. The leader deletes an application's two
 // subjects once the retention has passed since its end.
 //
+// An application's outputs are stored in the same way, under <app>-outputs.
+//
 // A missing message is never taken for the end: it either precedes all that
 // is left of its application, and so has expired, or the read is retried.
 package logstore

@@ -48,7 +48,7 @@ type account struct {
 func (a *account) held() int64 { return a.charged - a.expired + a.reserved }
 
 // limits are in bytes.
-type limits struct{ app, all int64 }
+type limits struct{ app, outputs, all int64 }
 
 func newLedger() *ledger {
 	return &ledger{
@@ -88,9 +88,9 @@ func (l *ledger) updateLocked(app string, change func(*account)) {
 		l.accounts[app] = &account{}
 	}
 	a := l.accounts[app]
-	l.charge(a.user, -a.held())
+	l.charge(shareOf(app, a.user), -a.held())
 	change(a)
-	l.charge(a.user, a.held())
+	l.charge(shareOf(app, a.user), a.held())
 }
 
 func (l *ledger) charge(user string, bytes int64) {
@@ -136,19 +136,14 @@ func (l *ledger) reserve(p *part, within limits) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	cost := p.cost()
-	held := cost
+	var held int64
 	if a := l.accounts[p.app]; a != nil {
-		held += a.held()
+		held = a.held()
 	}
-	quota := within.app
-	if p.isNotice() {
-		quota += quota / 16
+	if err := checkQuota(p, held, within); err != nil {
+		return err
 	}
-	if held > quota {
-		return protocol.ErrOverLimit.Errorf("logs were cut: the application has used its quota of %s (%s)",
-			sizeText(within.app), settings.LogQuotaMiB.Name)
-	}
-	if err := l.checkShare(p, cost, within.all, held <= smallLogBytes); err != nil {
+	if err := l.checkShare(p, cost, within.all, held+cost <= smallLogBytes); err != nil {
 		return err
 	}
 	l.reserved += cost
@@ -159,8 +154,23 @@ func (l *ledger) reserve(p *part, within limits) error {
 	return nil
 }
 
+func checkQuota(p *part, held int64, within limits) error {
+	if holdsOutputs(p.app) {
+		return checkOutputsQuota(p, held, within)
+	}
+	quota := within.app
+	if p.isNotice() {
+		quota += quota / 16
+	}
+	if held+p.cost() > quota {
+		return protocol.ErrOverLimit.Errorf("logs were cut: the application has used its quota of %s (%s)",
+			sizeText(within.app), settings.LogQuotaMiB.Name)
+	}
+	return nil
+}
+
 func (l *ledger) checkShare(p *part, cost, capacity int64, small bool) error {
-	user := p.user
+	user := shareOf(p.app, p.user)
 	used := l.offset + l.stored + l.reserved
 	switch {
 	case used >= capacity:
@@ -180,10 +190,13 @@ func (l *ledger) checkShare(p *part, cost, capacity int64, small bool) error {
 	case cost <= fairshare.Room(capacity, used, l.byUser[user]):
 		return nil
 	}
+	who := "logs were cut: " + p.user + " has"
+	if holdsOutputs(p.app) {
+		who = "the outputs of " + p.user + " have"
+	}
 	return protocol.ErrOverLimit.Errorf(
-		"logs were cut: %s has used their share of the log stream: they hold %s, "+
-			"and the %s that is free is kept for other users (%s)",
-		user, sizeText(l.byUser[user]), sizeText(capacity-used), settings.LogStreamMiB.Name)
+		"%s used their share of the log stream: they hold %s, and the %s that is free is kept for other users (%s)",
+		who, sizeText(l.byUser[user]), sizeText(capacity-used), settings.LogStreamMiB.Name)
 }
 
 func sizeText(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
@@ -234,7 +247,7 @@ func (l *ledger) close(app string, retention time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a := l.accounts[app]; a != nil && a.idle(retention) {
-		l.charge(a.user, -a.held())
+		l.charge(shareOf(app, a.user), -a.held())
 		delete(l.accounts, app)
 	}
 }

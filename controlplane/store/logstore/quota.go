@@ -15,6 +15,9 @@ const trimInterval = time.Second
 
 // admit reserves room for the part, or else for the notice that it was cut.
 func (s *Service) admit(ctx context.Context, x *index, p *part) (bool, error) {
+	if holdsOutputs(p.app) {
+		return s.admitOutputs(ctx, x, p)
+	}
 	err := s.reserve(ctx, x, p)
 	if errors.Is(err, protocol.ErrOverLimit) {
 		if err := s.trim(ctx, x); err != nil {

@@ -46,7 +46,7 @@ func (s *Service) ListLogs(
 		})
 		response.Archived = s.store.archives != nil
 		response.Notices = notices(report)
-		response.Expiry = s.expiry(report, index)
+		response.Expiry = s.expiry(report, index, "logs")
 	}
 	if err != nil {
 		response.Outage = s.store.Unavailable(err).Error()
@@ -103,19 +103,19 @@ func (s *Service) read(ctx context.Context, caller protocol.Principal, work func
 	return work(ctx)
 }
 
-// expiry says which of the application's logs have expired from the stream, if any.
-func (s *Service) expiry(report *protocol.AppReport, x *index) string {
+// expiry says which of the application's logs, or outputs, have expired from the stream, if any.
+func (s *Service) expiry(report *protocol.AppReport, x *index, what string) string {
 	retention, ended := s.retention(), time.UnixMilli(report.FinishedTime)
 	if events.AppEnded(report.State) && crashpoint.Now().Sub(ended) > retention {
 		last, _ := x.end()
-		account, _ := s.ledger.get(report.Id)
+		account, _ := s.ledger.get(x.app)
 		// A chain that was written so late may have been started after the first was deleted.
 		if last == 0 || x.truncated.Load() || account.written.Sub(ended) > retention {
-			return fmt.Sprintf("the logs have expired: they are kept for %v after the application's end", retention)
+			return fmt.Sprintf("the %s have expired: they are kept for %v after the application's end", what, retention)
 		}
 	}
 	if x.truncated.Load() {
-		return "the application's oldest logs have expired"
+		return "the application's oldest " + what + " have expired"
 	}
 	return ""
 }
@@ -178,6 +178,13 @@ func selects(request *protocol.ListLogsRequest, entry *protocol.LogEntry) bool {
 func (s *Service) FetchLogs(
 	ctx context.Context, caller protocol.Principal, request *protocol.FetchLogsRequest,
 ) (*protocol.FetchLogsResponse, error) {
+	return s.fetch(ctx, caller, request, request.App)
+}
+
+// fetch returns chunks that are stored under the name.
+func (s *Service) fetch(
+	ctx context.Context, caller protocol.Principal, request *protocol.FetchLogsRequest, name string,
+) (*protocol.FetchLogsResponse, error) {
 	if n := len(request.Seqs); n == 0 || n > protocol.MaxLogChunks {
 		return nil, protocol.ErrInvalid.Errorf("a fetch names 1 to %d chunks, not %d", protocol.MaxLogChunks, n)
 	}
@@ -190,7 +197,7 @@ func (s *Service) FetchLogs(
 	}
 	readChunk := func(ctx context.Context, seq uint64) (*protocol.LogChunk, error) {
 		chunk := &protocol.LogChunk{}
-		err := stream.get(ctx, seq, request.App, chunk)
+		err := stream.get(ctx, seq, name, chunk)
 		if errors.Is(err, errExpired) {
 			err = nil
 		}

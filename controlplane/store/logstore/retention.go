@@ -87,7 +87,8 @@ func (s *Service) deleteExpired(ctx context.Context, stream *stream) error {
 // findExpired returns the applications that ended, and last uploaded, longer ago than the retention.
 func (s *Service) findExpired(ctx context.Context, retention time.Duration) (expired []string, err error) {
 	var state *projections.State
-	for _, id := range s.ledger.idle(retention) {
+	for _, name := range s.ledger.idle(retention) {
+		id := strings.TrimSuffix(name, outputsSuffix)
 		if app := s.apps.States.Committed().App(id); app != nil && !app.Ended() {
 			continue
 		}
@@ -102,11 +103,11 @@ func (s *Service) findExpired(ctx context.Context, retention time.Duration) (exp
 		case err != nil:
 			return expired, err
 		case app == nil: // Not even history has it, so nobody can read its logs.
-			expired = append(expired, id)
+			expired = append(expired, name)
 		case endedLongerAgo(app, retention):
-			expired = append(expired, id)
+			expired = append(expired, name)
 		case app.Ended():
-			s.ledger.update(id, func(a *account) { a.ended = time.UnixMilli(app.FinishedMs) })
+			s.ledger.update(name, func(a *account) { a.ended = time.UnixMilli(app.FinishedMs) })
 		}
 	}
 	return expired, nil

@@ -87,5 +87,9 @@ func (s *Store) ready() (*stream, error) {
 func (s *Store) limits(stream *stream) limits {
 	// The rest of the stream is for proofs, and for what the ledger has not seen yet.
 	size := stream.latest().MaxBytes
-	return limits{app: min(settings.LogQuotaMiB.Get(s.config.Settings)<<20, size/4), all: size - size/32}
+	return limits{
+		app:     min(settings.LogQuotaMiB.Get(s.config.Settings)<<20, size/4),
+		outputs: min(settings.OutputQuotaMiB.Get(s.config.Settings)<<20, size/4),
+		all:     size - size/32,
+	}
 }

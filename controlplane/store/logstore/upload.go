@@ -21,24 +21,34 @@ type part struct {
 	entries []*protocol.LogEntry
 	chunks  []*protocol.LogChunk
 	refusal error
+	// bytesLeft is, for outputs, how much the container has yet to send.
+	bytesLeft int64
 }
 
 // UploadLogs stores a node's chunks, and acknowledges them once the index lists them.
 func (s *Service) UploadLogs(
 	ctx context.Context, caller protocol.Principal, request *protocol.UploadLogsRequest,
 ) (*protocol.UploadLogsResponse, error) {
-	if err := checkUpload(request); err != nil {
+	if err := checkUpload(request.Containers); err != nil {
 		return nil, err
 	}
+	var parts []*part
+	for _, logs := range request.Containers {
+		parts = append(parts, s.unpack(caller, logs))
+	}
+	return s.upload(ctx, request, parts)
+}
+
+// upload stores the parts of a request, unless the leader is busy.
+func (s *Service) upload(
+	ctx context.Context, request proto.Message, parts []*part,
+) (*protocol.UploadLogsResponse, error) {
 	stream, err := s.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var parts []*part
 	var users []string
-	for _, logs := range request.Containers {
-		p := s.unpack(caller, logs)
-		parts = append(parts, p)
+	for _, p := range parts {
 		if !slices.Contains(users, p.user) {
 			users = append(users, p.user)
 		}
@@ -83,10 +93,10 @@ func (s *Service) storeUpload(
 	return response, nil
 }
 
-func checkUpload(request *protocol.UploadLogsRequest) error {
+func checkUpload(containers []*protocol.ContainerLogs) error {
 	count := 0
-	for _, logs := range request.Containers {
-		if len(logs.Chunks) == 0 {
+	for _, logs := range containers {
+		if len(logs.GetChunks()) == 0 {
 			return protocol.ErrInvalid.Errorf("a container in the upload has no chunks")
 		}
 		count += len(logs.Chunks)
