@@ -30,6 +30,10 @@ type Master struct {
 	Queue             string
 	// SucceededTags are the tags of the containers that succeeded under earlier attempts.
 	SucceededTags []string
+	// Array says that the cluster counts the tasks, as the submission asked. FailedTags then has
+	// those that have failed under earlier attempts, and have not succeeded since.
+	Array      bool
+	FailedTags []*protocol.FailedTag
 	// Kept are the running containers of earlier attempts, if the application keeps
 	// them. They can be stopped, asked about and released, and their completions arrive in News.
 	Kept []*protocol.Grant
@@ -75,8 +79,13 @@ func (m *Master) register(ctx context.Context, r Registration) error {
 		m.MaximumAllocation, m.Queue = page.MaximumAllocation, page.Queue
 		m.SucceededTags = append(m.SucceededTags, page.SucceededTags...)
 		m.Kept = append(m.Kept, page.Kept...)
-		if !page.MoreTags && !page.MoreKept || len(page.SucceededTags)+len(page.Kept) == 0 {
+		m.Array, m.FailedTags = page.Array, append(m.FailedTags, page.FailedTags...)
+		more := page.MoreTags || page.MoreKept || page.MoreFailedTags
+		if !more || len(page.SucceededTags)+len(page.Kept)+len(page.FailedTags) == 0 {
 			return nil
+		}
+		if n := len(page.FailedTags); n > 0 {
+			request.AfterFailedTag = page.FailedTags[n-1].Tag
 		}
 		if n := len(page.SucceededTags); n > 0 {
 			request.AfterTag = page.SucceededTags[n-1]
@@ -102,8 +111,15 @@ func (m *Master) Finish(ctx context.Context, finalStatus, diagnostics string) er
 
 // Fail is Finish with events.FinalFailed. It names the container that is the cause, if one is.
 func (m *Master) Fail(ctx context.Context, diagnostics string, cause events.ContainerID) error {
+	return m.FailTasks(ctx, diagnostics, cause, events.Indexes{})
+}
+
+// FailTasks is Fail for an array. Its report lists these tasks as failed, beside those that have no retry left.
+func (m *Master) FailTasks(
+	ctx context.Context, diagnostics string, cause events.ContainerID, failed events.Indexes,
+) error {
 	return m.finish(ctx, &protocol.FinishApplicationMasterRequest{
-		FinalStatus: events.FinalFailed, Diagnostics: diagnostics, FailedContainer: cause,
+		FinalStatus: events.FinalFailed, Diagnostics: diagnostics, FailedContainer: cause, FailedIndexes: failed.Compact(),
 	})
 }
 

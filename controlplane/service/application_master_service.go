@@ -45,6 +45,11 @@ func (a ApplicationMasterService) RegisterApplicationMaster(
 		}
 		response.SucceededTags = append(response.SucceededTags, succeeded.Tag)
 	}
+	response.Array = state.App(attempt.App).Spec.Array != nil
+	response.FailedTags, response.MoreFailedTags = page(state.FailedTags(attempt.App, request.AfterFailedTag),
+		protocol.PageBytes/4, func(t *projections.FailedTag) *protocol.FailedTag {
+			return &protocol.FailedTag{Tag: t.Tag, Failures: t.Failures, Container: t.Container}
+		})
 	containers := state.ContainersAfter(attempt.App, request.AfterContainer)
 	response.Kept, response.MoreKept = page(containers, protocol.PageBytes,
 		func(c *projections.Container) *protocol.Grant {

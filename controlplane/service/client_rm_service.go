@@ -62,13 +62,17 @@ func (c ClientRMService) NewApp(
 func (c ClientRMService) SubmitApp(
 	ctx context.Context, caller protocol.Principal, request *protocol.SubmitAppRequest,
 ) (*protocol.SubmitAppResponse, error) {
+	awaited, err := c.awaitedApps(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	shortage, secrets := c.shortage(), launchSecrets(request)
 	state, err := c.Loop.Do(ctx, func(b *decide.Batch) error {
 		// The repeat of a submit that was accepted still succeeds.
 		if shortage != nil && !b.HasApp(request.App) {
 			return shortage
 		}
-		return b.SubmitAppWith(caller, request, secrets)
+		return b.SubmitAppWith(caller, request, secrets, awaited...)
 	})
 	if err != nil {
 		return nil, err
@@ -134,6 +138,7 @@ func (c ClientRMService) GetApp(
 	current, state, err := c.awaitApp(ctx, caller, request, access.View)
 	if err == nil && !events.AppEnded(current.State) && state.App(request.App) != nil {
 		current = report.WithWhy(current, c.Scheduler.Explainer(state)(state.App(request.App)))
+		current = report.WithFailedTasks(current, state)
 	}
 	return current, err
 }

@@ -37,6 +37,8 @@ type step struct {
 	blacklisted, unblacklisted []string
 	// The attempt fails by its own fault, or finishes the application.
 	crash, finish bool
+	// succeeded is for the applications that wait for it.
+	succeeded bool
 }
 
 // ask is one of an ApplicationMaster's asks, for as long as it was open. Its waiting tasks are the simulation's.

@@ -122,9 +122,11 @@ func (m *master) take(next *step) {
 	case next.crash:
 		s.exit(container, 1)
 	case next.finish:
-		must(s.batch.FinishApplicationMaster(m.caller(), &protocol.FinishApplicationMasterRequest{
-			FinalStatus: events.FinalEnded,
-		}))
+		request := &protocol.FinishApplicationMasterRequest{FinalStatus: events.FinalEnded}
+		if next.succeeded {
+			request.FinalStatus = events.FinalSucceeded
+		}
+		must(s.batch.FinishApplicationMaster(m.caller(), request))
 		s.inTurn(s.nowMs+m.exitMs, m.exitTurn, func() { s.exit(container, 0) })
 	}
 }

@@ -27,8 +27,10 @@ type meteredApp struct {
 	queue          *tally
 	submittedMs    int64
 	started, ended bool
-	asks           map[askName]*line
-	containers     map[events.ContainerID]*events.Resource
+	// awaited counts the applications that it waits for. That wait is not of its queue's making.
+	awaited    int
+	asks       map[askName]*line
+	containers map[events.ContainerID]*events.Resource
 }
 
 // line is the containers that an ask waits for, oldest first.
@@ -60,6 +62,7 @@ func (m *meter) observe(event *events.Event, atMs int64) {
 		m.apps[event.App] = &meteredApp{
 			queue: m.queue(spec.Queue), submittedMs: atMs, started: spec.Unmanaged,
 			asks: map[askName]*line{}, containers: map[events.ContainerID]*events.Resource{},
+			awaited: m.countLive(spec.After),
 		}
 	}
 	if app := m.apps[event.App]; app != nil {
@@ -70,8 +73,20 @@ func (m *meter) observe(event *events.Event, atMs int64) {
 	}
 }
 
+func (m *meter) countLive(ids []events.AppID) (live int) {
+	for _, id := range ids {
+		if app := m.apps[id]; app != nil && !app.ended {
+			live++
+		}
+	}
+	return live
+}
+
 func (m *meter) observeOf(app *meteredApp, event *events.Event) {
 	switch body := event.Body.(type) {
+	case *events.Event_DependencyMet:
+		app.awaited--
+		app.submittedMs = m.nowMs
 	case *events.Event_AsksUpdated:
 		for _, ask := range body.AsksUpdated.Asks {
 			app.setAsk(askName{ask.Priority, ask.RequestId}, ask.Count, m.nowMs)
@@ -182,7 +197,9 @@ func (app *meteredApp) setAsk(name askName, count, nowMs int64) {
 
 // giveUp counts the waits that are not over, or a queue that is starved would seem to have none.
 func (app *meteredApp) giveUp(nowMs int64) (waiting int64) {
-	if !app.started {
+	// One that ends as it is submitted came after an application that had failed.
+	heldBack := app.awaited > 0 || nowMs == app.submittedMs
+	if !app.started && !heldBack {
 		app.queue.appWaits.add(nowMs-app.submittedMs, 1)
 		waiting++
 	}

@@ -37,6 +37,7 @@ type recordedApp struct {
 	// So many tasks have ended. The next step's delay counts from anchorMs.
 	ends, anchorMs     int64
 	startedMs, endedMs int64
+	started            bool
 }
 
 type recordedContainer struct {
@@ -103,8 +104,14 @@ func (r *recorder) recordOfApp(app *recordedApp, event *events.Event) {
 		r.asksUpdated(app, body.AsksUpdated)
 	case *events.Event_AttemptFailed:
 		r.attemptFailed(app, body.AttemptFailed)
-	case *events.Event_AppFinished, *events.Event_AppFailed:
-		r.finished(app)
+	case *events.Event_AppFinished:
+		r.finished(app, body.AppFinished.FinalStatus == events.FinalSucceeded)
+	case *events.Event_AppFailed:
+		r.finished(app, false)
+		if len(app.spec.After) > 0 && !app.started {
+			// What it waited for may have failed before the period.
+			r.sim.at(r.nowMs, func() { r.sim.failIfFree(app.id) })
+		}
 	case *events.Event_AppKilled:
 		app.endedMs = r.nowMs
 		app.takeRunning(func(*task, int64) {}, r.nowMs) // How long they would have run is not known.
@@ -137,7 +144,10 @@ func (r *recorder) recordOfContainer(app *recordedApp, event *events.Event) {
 	}
 }
 
-func (r *recorder) started(app *recordedApp) { app.startedMs, app.anchorMs = r.nowMs, r.nowMs }
+func (r *recorder) started(app *recordedApp) {
+	app.started = true
+	app.startedMs, app.anchorMs = r.nowMs, r.nowMs
+}
 
 func (r *recorder) addStep(app *recordedApp, next *step) {
 	next.ends = app.ends
@@ -213,7 +223,7 @@ func (r *recorder) attemptFailed(app *recordedApp, failure *events.AttemptFailed
 }
 
 // finished takes the tasks that were still running as work that the application needed, as Spark's executors are.
-func (r *recorder) finished(app *recordedApp) {
+func (r *recorder) finished(app *recordedApp, succeeded bool) {
 	app.endedMs = r.nowMs
 	app.takeRunning(func(t *task, ranMs int64) {
 		r.endTask(app, t, ranMs)
@@ -223,7 +233,7 @@ func (r *recorder) finished(app *recordedApp) {
 	for _, size := range slices.Sorted(maps.Keys(app.lost)) {
 		r.withdraw(app, app.lost[size].list)
 	}
-	r.addStep(app, &step{finish: true})
+	r.addStep(app, &step{finish: true, succeeded: succeeded})
 }
 
 // takeRunning parts the tasks from their containers, whose ends then say nothing of them.

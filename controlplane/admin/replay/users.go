@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/projections"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
@@ -13,7 +14,14 @@ var anyCommand = &events.LaunchContext{ShellCommand: []string{"true"}}
 func (s *simulation) submit(j *job) {
 	about := events.Subject{User: j.user, App: j.id}
 	must(s.state.Apply(events.New(j.user, about, &events.AppIdIssued{ExpiresAt: s.nowMs + 1})))
-	if err := s.batch.SubmitApp(j.submission()); err != nil {
+	user, request := j.submission()
+	for _, id := range j.spec.After {
+		// The others ended before the period or have left memory, and history has ended it if they failed.
+		if s.state.App(id) != nil {
+			request.After = append(request.After, id)
+		}
+	}
+	if err := s.batch.SubmitApp(user, request); err != nil {
 		must(s.state.Apply(events.New(actor, about, &events.AppIdExpired{})))
 		s.refuse(j, err)
 		return
@@ -24,6 +32,13 @@ func (s *simulation) submit(j *job) {
 		s.elsewhere.add(j, Application{NewQueue: app.Queue})
 	}
 	s.watchLifetime(j.id)
+}
+
+// failIfFree ends an application that never started in history, unless what it waits for will do that.
+func (s *simulation) failIfFree(id events.AppID) {
+	if projections.First(s.state.DependenciesOf(id)) == nil {
+		_ = s.batch.KillApp(admin, &protocol.KillAppRequest{App: id}) // It may have ended, or been refused.
+	}
 }
 
 func (s *simulation) refuse(j *job, why error) {
@@ -57,6 +72,10 @@ func (j *job) submission() (protocol.Principal, *protocol.SubmitAppRequest) {
 		MasterResource: spec.MasterResource, MasterLabel: spec.MasterLabel, TaskResource: spec.TaskResource, Gang: spec.Gang,
 		MaxAttempts: spec.MaxAttempts, FailureValidityMs: spec.FailureValidityMs,
 		Unmanaged: spec.Unmanaged, KeepContainers: spec.KeepContainers,
+		ViewAcl: "*", // History has shown who may wait for it.
+	}
+	if spec.Array != nil {
+		request.FailureValidityMs = 1 // Its limit on attempts depends on its tasks' tags. History says when it failed.
 	}
 	if !spec.Unmanaged {
 		request.Master = anyCommand

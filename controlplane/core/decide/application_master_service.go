@@ -63,6 +63,7 @@ func (b *Batch) FinishApplicationMaster(
 	app := b.state.App(attempt.App)
 	finished := &events.AppFinished{
 		FinalStatus: request.FinalStatus, Diagnostics: clip(request.Diagnostics), FailedContainer: request.FailedContainer,
+		FailedIndexes: failedIndexesOf(app.Spec, request),
 	}
 	// The result must not be lost over a detail.
 	owner, _ := events.AppOfContainer(request.FailedContainer)

@@ -95,6 +95,7 @@ func (b *Batch) Close() []*events.Event {
 		b.runStep(deadlinesStep)
 	}
 	if changed || b.ticked {
+		b.runStep(dependenciesStep)
 		b.runStep(scheduleStep)
 		b.runStep(retireStep)
 	}

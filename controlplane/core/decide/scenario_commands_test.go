@@ -28,6 +28,8 @@ var scenarioCommands = map[string]func(*scenario) error{
 	"resize-container": (*scenario).resizeContainer,
 	"resized":          (*scenario).confirmResize,
 	"finish":           (*scenario).finish,
+	"tasks":            (*scenario).tasks,
+	"waiting":          (*scenario).waiting,
 	"news":             (*scenario).news,
 	"why":              (*scenario).why,
 	"causes":           (*scenario).causes,
@@ -133,7 +135,7 @@ func (s *scenario) newApp() error {
 }
 
 // submit APP [user=] [memory=] [vcores=] [task-memory=] [attempts=] [queue=] [modify=ACL] [gang=] [priority=] [label=]
-// [name=] [am-label=] [lifetime=] [validity=] [keep] [unmanaged] [running] [tasks=]
+// [name=] [am-label=] [lifetime=] [validity=] [keep] [after=(APPS)] [unmanaged] [running] [tasks=]
 // It takes the ID first if that is the next one. With `running`, the ApplicationMaster
 // registers too; with `tasks`, it also asks for that many of 1 GiB.
 func (s *scenario) submit() error {
@@ -146,7 +148,7 @@ func (s *scenario) submit() error {
 		MasterResource: s.resource(1024, 1), Master: launch, ModifyAcl: strings.ReplaceAll(s.text("modify", ""), "+", " "),
 		Gang: s.number("gang", 0), Label: s.text("label", ""), LifetimeMs: s.millis("lifetime"), FailureValidityMs: s.millis("validity"),
 		KeepContainers: s.step.HasArg("keep"), Unmanaged: s.step.HasArg("unmanaged"),
-		MasterLabel: s.text("am-label", ""),
+		MasterLabel: s.text("am-label", ""), Array: s.array(), After: s.ids("after"),
 	}
 	if request.Unmanaged {
 		request.Master, request.MasterResource = nil, nil
@@ -232,7 +234,7 @@ func (s *scenario) places(name string) (places []*events.Place) {
 }
 
 func (s *scenario) finish() error {
-	request := &protocol.FinishApplicationMasterRequest{FinalStatus: s.text("status", events.FinalSucceeded)}
+	request := &protocol.FinishApplicationMasterRequest{FinalStatus: s.text("status", events.FinalSucceeded), FailedIndexes: s.text("failed", "")}
 	return s.do(func(b *decide.Batch) error { return b.FinishApplicationMaster(am(s.id()), request) })
 }
 

@@ -33,10 +33,11 @@ type step struct {
 const scheduling = "scheduling"
 
 var (
-	deadlinesStep = step{"deadlines", (*Batch).enforceDeadlines, false}
-	scheduleStep  = step{scheduling, func(b *Batch) { b.scheduler.Schedule(b.state, decisions{b}) }, true}
-	retireStep    = step{"retirement", (*Batch).retireApps, false}
-	rebalanceStep = step{"rebalancing", func(b *Batch) { b.scheduler.Rebalance(b.state, decisions{b}) }, true}
+	deadlinesStep    = step{"deadlines", (*Batch).enforceDeadlines, false}
+	dependenciesStep = step{"dependencies", (*Batch).resolveDependencies, false}
+	scheduleStep     = step{scheduling, func(b *Batch) { b.scheduler.Schedule(b.state, decisions{b}) }, true}
+	retireStep       = step{"retirement", (*Batch).retireApps, false}
+	rebalanceStep    = step{"rebalancing", func(b *Batch) { b.scheduler.Rebalance(b.state, decisions{b}) }, true}
 )
 
 type suspension struct {

@@ -52,8 +52,9 @@ func (b *Batch) SubmitApp(caller protocol.Principal, request *protocol.SubmitApp
 }
 
 // SubmitAppWith is SubmitApp for an application that may have tokens to renew, and clients to let in.
+// awaited are the applications that it waits for, which may have left memory.
 func (b *Batch) SubmitAppWith(
-	caller protocol.Principal, request *protocol.SubmitAppRequest, secrets LaunchSecrets,
+	caller protocol.Principal, request *protocol.SubmitAppRequest, secrets LaunchSecrets, awaited ...*projections.App,
 ) error {
 	b.actAs(caller)
 	if app := b.state.App(request.App); app != nil && app.User == caller.Name {
@@ -65,6 +66,10 @@ func (b *Batch) SubmitAppWith(
 		return errors.WithHint(err, "Take a new application ID and submit again.")
 	}
 	spec, err := b.specOf(request)
+	if err != nil {
+		return err
+	}
+	unsuccessful, err := b.checkAfter(caller, request.After, spec, awaited)
 	if err != nil {
 		return err
 	}
@@ -90,6 +95,9 @@ func (b *Batch) SubmitAppWith(
 		b.addAppToken(app, token, &events.AppTokenAdded{Cancel: !request.KeepTokens})
 	}
 	b.createAttempt(app)
+	if unsuccessful != nil {
+		b.failWaitingApp(b.state.App(app.ID), unsuccessful)
+	}
 	return nil
 }
 
@@ -107,6 +115,9 @@ func (b *Batch) specOf(request *protocol.SubmitAppRequest) (*events.AppSubmitted
 	}
 	for _, tag := range request.Tags {
 		spec.Tags = append(spec.Tags, strings.ToLower(tag))
+	}
+	if err := b.addArray(spec, request); err != nil {
+		return nil, err
 	}
 	var amErr, taskErr error
 	if request.TaskResource != nil {
@@ -144,6 +155,7 @@ func checkSubmission(request *protocol.SubmitAppRequest) error {
 		nameBound("the view ACL", request.ViewAcl),
 		nameBound("the modify ACL", request.ModifyAcl),
 		{"tags", len(request.Tags), protocol.MaxAppTags},
+		{"applications to wait for", len(request.After), protocol.MaxAfter},
 	}
 	for _, tag := range request.Tags {
 		bounds = append(bounds, nameBound("a tag", tag))

@@ -30,7 +30,9 @@ func App(s *projections.State, app *projections.App) *protocol.AppReport {
 		ElapsedTime: s.Now.WallMs - app.SubmittedMs,
 		AllocatedMb: app.Used.GetMemoryMib(), AllocatedVcores: app.Used.GetVcores(),
 		RunningContainers: int32(app.Containers), MemorySeconds: mibMs / 1000, VcoreSeconds: vcoreMs / 1000,
+		Command: commandOf(app.Spec), Tasks: tasksOf(s, app), ViewAcl: app.Spec.ViewAcl, ModifyAcl: app.Spec.ModifyAcl,
 	}
+	addDependencies(r, s, app)
 	addTokens(r, s, app)
 	if app.SetAside != "" && !app.Ended() {
 		WithWhy(r, scheduler.SetAsideReason(app.SetAside))
