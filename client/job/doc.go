@@ -4,5 +4,5 @@
 // A task gets another container only after the ResourceManager has reported
 // its last one complete. So it runs exactly once, unless it fails and has
 // retries left, or the cluster loses it. A later attempt skips the tasks that
-// succeeded, which it knows by their tags.
+// succeeded or have no retry left, which it knows by their tags.
 package job

@@ -2,14 +2,10 @@ package job
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
-
-	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/protocol"
@@ -17,7 +13,7 @@ import (
 
 const (
 	// MaxTasks bounds a job, because the tag of every task that succeeds is replicated state.
-	MaxTasks = 1_000_000
+	MaxTasks = events.MaxTasks
 	// EnvTaskIndex holds a task's index, from 0. The index is also its container's tag.
 	EnvTaskIndex = "BOBBIN_TASK_INDEX"
 	// MasterCommand is the subcommand of bobbin that calls Load and Run.
@@ -25,8 +21,6 @@ const (
 	// ApplicationType marks jobs among a cluster's applications.
 	ApplicationType = "BOBBIN"
 
-	fileName        = "bobbin-job.json"
-	fileVersion     = 1
 	masterMemoryMiB = 256
 )
 
@@ -43,8 +37,22 @@ type Job struct {
 	Lifetime time.Duration `json:"-"`
 	// Command is run with no shell.
 	Command []string `json:"-"`
+	// After are applications that must succeed before the job starts. It fails if one does not.
+	After []events.AppID `json:"-"`
+	// View and Modify name who else may see the job and its output, and who may change it too,
+	// as YARN ACLs: "user,user group,group", or "*".
+	View   string `json:"-"`
+	Modify string `json:"-"`
+	// waits is what an ApplicationMaster knows of After.
+	waits bool
 
 	Tasks int `json:"tasks"`
+	// Indexes, such as "3,7,10-20", runs only these tasks. Tasks is then above them all, or 0.
+	Indexes string `json:"indexes,omitempty"`
+	// KeepGoing runs the other tasks when one has failed for good. The job fails at their end.
+	KeepGoing bool `json:"keepGoing,omitempty"`
+	// MaxParallel is the most tasks that hold room at once. 0 is no limit.
+	MaxParallel int `json:"maxParallel,omitempty"`
 	// Gang has all the tasks granted at once, or none.
 	Gang bool `json:"gang,omitempty"`
 	// Retries is how often one task may fail and be run again.
@@ -59,24 +67,19 @@ type Job struct {
 	Image string `json:"image,omitempty"`
 }
 
-// jobFile is the part of a job that may be secret. The command travels apart, where auditors see it.
-type jobFile struct {
-	Version int `json:"version"`
-	Job
-}
-
 // Submission checks the job, and returns the request that runs it.
 func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 	if err := j.check(); err != nil {
 		return nil, err
 	}
-	content, err := json.Marshal(jobFile{fileVersion, j})
+	content, err := j.encode()
 	if err != nil {
-		return nil, errors.Wrap(err, "encode the job")
+		return nil, err
 	}
 	request := &protocol.SubmitAppRequest{
 		Name: j.Name, Queue: j.Queue, ApplicationType: ApplicationType,
 		Label: j.Label, Priority: j.Priority, LifetimeMs: j.Lifetime.Milliseconds(),
+		Array: j.array(), After: j.After, ViewAcl: j.View, ModifyAcl: j.Modify,
 		MasterResource: &events.Resource{MemoryMib: masterMemoryMiB, Vcores: 1},
 		TaskResource:   j.Resource,
 		Task:           &events.LaunchContext{Env: j.Env, Files: j.Files},
@@ -87,7 +90,7 @@ func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 		},
 	}
 	if j.Gang {
-		request.Gang = int64(j.Tasks)
+		request.Gang = int64(j.Count())
 	}
 	if request.Name == "" {
 		request.Name = protocol.Clip(filepath.Base(j.Command[0]), protocol.MaxNameBytes)
@@ -95,32 +98,13 @@ func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 	return request, protocol.CheckLaunch(request.Master)
 }
 
-// Load reads the job from an ApplicationMaster's working directory.
-func Load(command []string) (Job, error) {
-	var file jobFile
-	content, err := os.ReadFile(fileName)
-	if err == nil {
-		err = json.Unmarshal(content, &file)
-	}
-	if err != nil {
-		return Job{}, errors.WithHint(errors.Wrap(err, "read the job"), "Nodes run this command. Use `bobbin run`.")
-	}
-	if file.Version != fileVersion {
-		err := errors.Newf("the job has format %d, and this node reads format %d", file.Version, fileVersion)
-		return Job{}, errors.WithHint(err, "Submit with the release of bobbin that the nodes run.")
-	}
-	file.Command = command
-	return file.Job, file.check()
-}
-
 func (j Job) check() error {
+	highest, tasksErr := j.checkTasks()
 	switch {
 	case len(j.Command) == 0 || j.Command[0] == "":
 		return protocol.ErrInvalid.Errorf("the job has no command")
-	case j.Tasks < 1 || j.Tasks > MaxTasks:
-		return protocol.ErrInvalid.Errorf("a job has from 1 to %d tasks, not %d", MaxTasks, j.Tasks)
-	case j.Gang && j.Tasks > protocol.MaxGang:
-		return protocol.ErrInvalid.Errorf("a gang has at most %d tasks, not %d", protocol.MaxGang, j.Tasks)
+	case tasksErr != nil:
+		return tasksErr
 	case j.Lifetime != 0 && j.Lifetime < time.Millisecond:
 		return protocol.ErrInvalid.Errorf("a lifetime is at least 1ms, not %s", j.Lifetime)
 	case j.Retries < 0:
@@ -128,7 +112,7 @@ func (j Job) check() error {
 	case j.Resource.GetMemoryMib() < 1 || j.Resource.GetVcores() < 1:
 		return protocol.ErrInvalid.Errorf("a task needs at least 1 MiB and 1 vcore, not %s", j.Resource.Describe())
 	}
-	return cmp.Or(protocol.CheckLabel(j.Label), protocol.CheckLaunch(j.launch(j.Tasks-1)))
+	return cmp.Or(protocol.CheckLabel(j.Label), protocol.CheckLaunch(j.launch(highest)))
 }
 
 func (j Job) launch(task int) *events.LaunchContext {

@@ -27,27 +27,40 @@ func (j Job) Run(ctx context.Context, config protocol.Config, notes io.Writer) e
 	defer cluster.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	m := &master{
-		job: j, cluster: cluster, notes: notes,
-		runs: map[events.ContainerID]*run{}, refusals: make(chan client.Result),
-		records: map[int]*record{},
+	m := newMaster(j, cluster, notes)
+	if !cluster.Array && (j.KeepGoing || j.waits) {
+		// It has ignored that part of the submission.
+		m.fail(errors.New("the cluster's leader runs a release that can neither keep a job going nor make it wait"))
 	}
-	m.queueUnfinished()
+	m.resume(cluster.SucceededTags, cluster.FailedTags)
 	if err := m.work(ctx); errors.Is(err, client.ErrRefused) {
 		m.fail(err) // Another attempt would be refused too.
 	} else if err != nil {
 		return err
 	}
-	if m.failure != "" {
-		return cluster.Fail(ctx, m.failure, m.failedContainer)
+	if failure := m.outcome(); failure != "" {
+		return cluster.FailTasks(ctx, failure, m.failedContainer, m.failed)
 	}
 	return cluster.Finish(ctx, events.FinalSucceeded, "")
+}
+
+// cluster is the part of client.Master that runs tasks.
+type cluster interface {
+	News() <-chan client.News
+	Err() error
+	Request(*events.Ask) error
+	Release(...events.ContainerID)
+	Start(context.Context, ...client.Start) <-chan client.Result
+	SetProgress(float32)
+	AddToBlacklist(...string) error
+	RemoveFromBlacklist(...string) error
 }
 
 // master holds every unfinished task in exactly one of waiting, retries and runs. One goroutine owns it.
 type master struct {
 	job     Job
-	cluster *client.Master
+	tasks   int
+	cluster cluster
 	notes   io.Writer
 
 	waiting  []int
@@ -56,10 +69,25 @@ type master struct {
 	// records are of the unfinished tasks that have ended badly.
 	records map[int]*record
 	retries retries
-	// failure is why the job has failed, if it has.
-	failure string
-	// failedContainer is set if the failure is that a task ran and exited badly.
+	// asked counts the containers that have yet to be granted. returned have been given back, and still hold room.
+	asked    int
+	returned map[events.ContainerID]bool
+
+	// failed are the tasks that have failed for good, and firstFailure says how the first did.
+	failed       events.Indexes
+	firstFailure string
+	// failedContainer is that task's, if it ran and exited badly.
 	failedContainer events.ContainerID
+	// failure is why the job ends before all its tasks have, if it does.
+	failure string
+}
+
+func newMaster(j Job, cluster cluster, notes io.Writer) *master {
+	return &master{
+		job: j, tasks: j.Count(), cluster: cluster, notes: notes,
+		runs: map[events.ContainerID]*run{}, refusals: make(chan client.Result),
+		records: map[int]*record{}, returned: map[events.ContainerID]bool{},
+	}
 }
 
 // run is one task in one container.
@@ -70,26 +98,12 @@ type run struct {
 	refusal error
 }
 
-func (m *master) queueUnfinished() {
-	succeeded := make([]bool, m.job.Tasks)
-	for _, tag := range m.cluster.SucceededTags {
-		if task, err := strconv.Atoi(tag); err == nil && task >= 0 && task < len(succeeded) {
-			succeeded[task] = true
-		}
-	}
-	for task, done := range succeeded {
-		if !done {
-			m.waiting = append(m.waiting, task)
-		}
-	}
-}
-
 func (m *master) unfinished() int { return len(m.waiting) + len(m.retries.queue) + len(m.runs) }
 
 func (m *master) work(ctx context.Context) error {
-	m.request(len(m.waiting))
+	m.request()
 	for m.unfinished() > 0 && m.failure == "" {
-		m.cluster.SetProgress(1 - float32(m.unfinished())/float32(m.job.Tasks))
+		m.cluster.SetProgress(1 - float32(m.unfinished())/float32(m.tasks))
 		select {
 		case news, open := <-m.cluster.News():
 			if !open {
@@ -108,9 +122,18 @@ func (m *master) work(ctx context.Context) error {
 	return nil
 }
 
-// request asks for a gang's lost tasks as a gang too, so that two gangs never each get a part of what they lack.
-func (m *master) request(containers int) {
-	ask := &events.Ask{Count: int64(containers), Resource: m.job.Resource, Gang: m.job.Gang}
+// request asks for a container for each task that lacks one, as far as the job may hold them. It asks for
+// a gang's lost tasks as a gang too, so that two gangs never each get a part of what they lack.
+func (m *master) request() {
+	wanted := len(m.waiting) + len(m.retries.queue)
+	if m.job.MaxParallel > 0 {
+		wanted = min(wanted, m.job.MaxParallel-len(m.runs)-len(m.returned))
+	}
+	if wanted <= m.asked || m.failure != "" {
+		return
+	}
+	ask := &events.Ask{Count: int64(wanted - m.asked), Resource: m.job.Resource, Gang: m.job.Gang}
+	m.asked = wanted
 	if err := m.cluster.Request(ask); err != nil {
 		m.fail(err)
 	}
@@ -122,28 +145,22 @@ func (m *master) fail(err error) {
 
 func (m *master) handle(ctx context.Context, news client.News) {
 	var starts []client.Start
-	wanted := 0
+	m.asked -= len(news.Granted)
 	for _, grant := range news.Granted {
 		task, found := m.takeTask(grant.Node)
 		if !found {
-			m.cluster.Release(grant.Container)
-			if len(m.retries.queue) > 0 {
-				wanted++ // It is on a node that they all avoid.
-			}
+			m.cluster.Release(grant.Container) // It is on a node that all the tasks avoid.
+			m.returned[grant.Container] = true
 			continue
 		}
 		m.runs[grant.Container] = &run{task: task, grant: grant}
 		starts = append(starts, client.Start{Grant: grant, Launch: m.job.launch(task), Tag: strconv.Itoa(task)})
 	}
 	for _, end := range news.Completed {
-		if m.completed(end, news.ClusterNodes) {
-			wanted++
-		}
+		m.completed(end, news.ClusterNodes)
 	}
 	m.updateBlacklist()
-	if wanted > 0 && m.failure == "" {
-		m.request(wanted)
-	}
+	m.request()
 	if len(starts) > 0 && m.failure == "" {
 		go m.forwardRefusals(ctx, m.cluster.Start(ctx, starts...))
 	}
@@ -191,27 +208,25 @@ func (m *master) refused(result client.Result) {
 	}
 }
 
-// completed reports whether the container's task is to run again.
-func (m *master) completed(end *protocol.Completion, clusterNodes int) (again bool) {
+// completed queues the container's task again, unless that has succeeded or has no retry left.
+func (m *master) completed(end *protocol.Completion, clusterNodes int) {
+	delete(m.returned, end.Container)
 	run, ok := m.runs[end.Container]
 	if !ok {
-		return false
+		return
 	}
 	delete(m.runs, end.Container)
 	if end.ExitStatus == 0 || m.failure != "" {
 		delete(m.records, run.task)
-		return false
+		return
 	}
 	past := cmp.Or(m.records[run.task], &record{})
 	m.records[run.task] = past
 	next := "running it again"
 	if past.add(run, end) {
 		if past.failures > m.job.Retries {
-			m.failure = run.describe(end)
-			if run.refusal == nil && !events.Blameless(end.ExitStatus) {
-				m.failedContainer = end.Container
-			}
-			return false
+			m.failedForGood(run, end)
+			return
 		}
 		next = fmt.Sprintf("retry %d of %d", past.failures, m.job.Retries)
 	}
@@ -221,7 +236,17 @@ func (m *master) completed(end *protocol.Completion, clusterNodes int) (again bo
 	} else {
 		m.waiting = append(m.waiting, run.task)
 	}
-	return true
+}
+
+func (m *master) failedForGood(run *run, end *protocol.Completion) {
+	container := end.Container
+	if run.refusal != nil || events.Blameless(end.ExitStatus) {
+		container = ""
+	}
+	m.giveUp(run.task, run.describe(end), container)
+	if m.job.KeepGoing {
+		fmt.Fprintf(m.notes, "%s (no retry left)\n", run.describe(end))
+	}
 }
 
 // nodeWait is how long a task waits for a node other than these.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/cockroachdb/errors"
 
-	"github.com/bobbin-rm/bobbin/client"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -90,7 +89,7 @@ func (r *retries) expired() <-chan time.Time {
 }
 
 // blacklist brings the attempt's blacklist up to date, after any change to the queue.
-func (r *retries) blacklist(cluster *client.Master) error {
+func (r *retries) blacklist(cluster cluster) error {
 	var wanted []events.NodeID
 	if len(r.queue) > 0 {
 		wanted = r.queue[0].avoid
