@@ -41,7 +41,7 @@ func newAppListCommand() *cobra.Command {
 		if filter.NewestFirst {
 			slices.Reverse(apps)
 		}
-		setFinalURLs(c, apps...)
+		prepareReports(c, apps...)
 		header := []any{"ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "PROGRESS", "ELAPSED", "NAME"}
 		return printList(cmd, apps, header, func(app *protocol.AppReport) []any {
 			return []any{app.Id, app.User, app.Queue, app.State, app.FinalStatus, progress(app), elapsed(app), app.Name}
@@ -84,15 +84,17 @@ func newAppStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := appRows(app, c.TrackingURL(app))
-		setFinalURLs(c, app)
-		return printReport(cmd, app, rows)
+		trackingURL := c.TrackingURL(app)
+		prepareReports(c, app)
+		return printReport(cmd, app, appRows(app, trackingURL))
 	})
 }
 
-// setFinalURLs keeps the UI of an application that has ended, which is gone, out of its JSON.
-func setFinalURLs(c *client.Client, apps ...*protocol.AppReport) {
+// prepareReports keeps the UI of an application that has ended, which is gone, out of its JSON.
+// It also spells out the lists of tasks.
+func prepareReports(c *client.Client, apps ...*protocol.AppReport) {
 	for _, app := range apps {
+		spellOutIndexes(app.Tasks)
 		if events.AppEnded(app.State) {
 			app.TrackingUrl = c.TrackingURL(app)
 		}
@@ -105,6 +107,8 @@ func appRows(app *protocol.AppReport, trackingURL string) [][]any {
 		{"ID", app.Id}, {"Name", app.Name}, {"Type", app.ApplicationType}, {"Tags", app.ApplicationTags},
 		{"User", app.User}, {"Queue", app.Queue}, {"Priority", app.Priority}, {"Label", app.AppNodeLabelExpression},
 		{"State", app.State}, {"Final status", app.FinalStatus}, {"Progress", progress(app)},
+	}
+	rows = slices.Concat(rows, workRows(app), [][]any{
 		{"Started", localTime(app.StartedTime)}, {"Finished", localTime(app.FinishedTime)}, {"Elapsed", elapsed(app)},
 		{"Lifetime", lifetime(app)},
 		{"Containers", fmt.Sprintf("%d, with %s", max(app.RunningContainers, 0), held.Describe())},
@@ -112,7 +116,7 @@ func appRows(app *protocol.AppReport, trackingURL string) [][]any {
 		{"Tracking URL", trackingURL},
 		{"Logs", strings.TrimSpace(app.LogAggregationStatus + " " + app.LogAggregationDiagnostics)},
 		{"Diagnostics", app.Diagnostics},
-	}
+	})
 	for _, progress := range app.Localizing {
 		rows = append(rows, []any{"Localizing", progress.Container + ": " + fetching(progress)})
 	}
@@ -180,6 +184,6 @@ func newAppKillCommand() *cobra.Command {
 }
 
 func printEnd(cmd *cobra.Command, c *client.Client, app *protocol.AppReport) error {
-	setFinalURLs(c, app)
+	prepareReports(c, app)
 	return printChange(cmd, app, app.Id+" "+app.FinalStatus)
 }

@@ -59,6 +59,7 @@ func (a *attachment) follow(ctx context.Context) (ended bool, err error) {
 			logsErr = a.missingOutput(ctx, report)
 		}
 		a.showFailedTask(ctx, report)
+		a.showFailedMaster(ctx, report)
 		outcome <- cmp.Or(client.Outcome(report), errors.Wrapf(logsErr, "%s succeeded, but its output is incomplete", a.app))
 	}()
 	select {
@@ -67,18 +68,6 @@ func (a *attachment) follow(ctx context.Context) (ended bool, err error) {
 	case <-ctx.Done():
 		return false, context.Cause(ctx)
 	}
-}
-
-func (a *attachment) showProgress(ctx context.Context) (last *protocol.AppReport, err error) {
-	defer a.console.setStatus("")
-	for report, err := range a.client.Watch(ctx, a.app) {
-		if err != nil {
-			return nil, err
-		}
-		last = report
-		a.console.setStatus(fmt.Sprintf("%s %s %s %s", report.Id, report.State, progress(report), report.Diagnostics))
-	}
-	return last, nil
 }
 
 // copyLogs begins again if an outage comes before the first piece, which is the one time that a read gives up on one.
@@ -95,6 +84,8 @@ func (a *attachment) copyLogs(ctx context.Context) error {
 func (a *attachment) readLogs(ctx context.Context) (begun bool, _ error) {
 	lines := newLineJoiner(maxHeldBytes, a.console.write)
 	defer lines.flush()
+	masterLines := newLineJoiner(maxHeldBytes, a.showNotes)
+	defer masterLines.flush()
 	for piece, err := range logs.Read(ctx, a.client.Conn(), logs.Query{App: a.app, Follow: true, Coverage: &a.coverage}) {
 		if err != nil {
 			return begun, err
@@ -110,7 +101,7 @@ func (a *attachment) readLogs(ctx context.Context) (begun bool, _ error) {
 		case piece.Notice != "":
 			a.console.note(piece.Notice)
 		case piece.Master:
-			lines.add(source, "bobbin: ", piece.Data)
+			masterLines.add(source, "", piece.Data)
 		case a.tasks > 1:
 			lines.add(source, "["+piece.Tag+"] ", piece.Data)
 		default:
@@ -175,21 +166,50 @@ func (a *attachment) showFailedTask(ctx context.Context, report *protocol.AppRep
 	if err != nil {
 		return
 	}
+	a.showTail("task "+failed.Tag, a.stderrTail(ctx, container))
+}
+
+// showFailedMaster is the one time that the user sees the ApplicationMaster's own errors: they have ended the job.
+func (a *attachment) showFailedMaster(ctx context.Context, report *protocol.AppReport) {
+	if report.State != events.AppStateFailed || len(report.Attempts) == 0 {
+		return
+	}
+	container := report.Attempts[len(report.Attempts)-1].ContainerId
+	if container == "" {
+		return
+	}
+	var lines []string
+	for _, line := range a.stderrTail(ctx, container) {
+		if !strings.HasPrefix(line, notePrefix) {
+			lines = append(lines, strings.TrimPrefix(line, "bobbin: "))
+		}
+	}
+	a.showTail("the ApplicationMaster", lines)
+}
+
+// stderrTail returns nothing after an error, since the outcome matters more.
+func (a *attachment) stderrTail(ctx context.Context, container events.ContainerID) []string {
 	var tail []byte
 	for piece, err := range logs.Read(ctx, a.client.Conn(), logs.Query{App: a.app, Container: container, File: "stderr"}) {
 		if err != nil {
-			return // Following the logs has shown these lines once already.
+			return nil
 		}
 		tail = append(tail, piece.Data...)
 		tail = tail[max(len(tail)-tailBytes, 0):]
 	}
 	tail = bytes.TrimRight(tail, "\n")
 	if len(tail) == 0 {
-		return
+		return nil
 	}
-	a.console.note("the end of task " + failed.Tag + "'s stderr:")
-	lines := bytes.Split(tail, []byte("\n"))
-	for _, line := range lines[max(len(lines)-tailLines, 0):] {
+	lines := strings.Split(string(tail), "\n")
+	return lines[max(len(lines)-tailLines, 0):]
+}
+
+func (a *attachment) showTail(whose string, lines []string) {
+	if len(lines) > 0 {
+		a.console.note("the end of " + whose + "'s stderr:")
+	}
+	for _, line := range lines {
 		a.console.write(stderr, fmt.Appendf(nil, "    %s\n", line))
 	}
 }

@@ -32,13 +32,17 @@ type console struct {
 
 	writers  [2]io.Writer
 	terminal [2]bool
-	closed   atomic.Bool
+	// piped says that another program reads stdout.
+	piped  bool
+	closed atomic.Bool
 
 	mu     sync.Mutex
 	status string
 	drawn  bool
 	// midLine is set while stderr, or the terminal that it shares with stdout, has an unfinished line.
 	midLine bool
+	// shared is set once that program has had output, which it may print on the status line at any time.
+	shared bool
 }
 
 func isTerminal(stream any) bool {
@@ -46,8 +50,17 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+func isPipe(stream any) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
+}
+
 func newConsole(out, errOut io.Writer) *console {
-	c := &console{writers: [2]io.Writer{out, errOut}}
+	c := &console{writers: [2]io.Writer{out, errOut}, piped: isPipe(out)}
 	for i, writer := range c.writers {
 		c.terminal[i] = isTerminal(writer) && os.Getenv("TERM") != "dumb"
 	}
@@ -92,6 +105,7 @@ func (c *console) put(to stream, data []byte) {
 		return
 	}
 	c.erase()
+	c.shared = c.shared || (to == stdout && c.piped)
 	if _, err := c.writers[to].Write(data); errors.Is(err, syscall.EPIPE) {
 		c.failed(interruption(syscall.SIGPIPE))
 	} else if err != nil {
@@ -117,7 +131,7 @@ func (c *console) erase() {
 }
 
 func (c *console) draw() {
-	if c.terminal[stderr] && c.status != "" && !c.midLine && !c.closed.Load() {
+	if c.terminal[stderr] && c.status != "" && !c.midLine && !c.shared && !c.closed.Load() {
 		fmt.Fprint(c.writers[stderr], wrapOff+c.status+wrapOn+"\r")
 		c.drawn = true
 	}

@@ -42,6 +42,9 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 			if cmd.Flags().Changed("priority") {
 				o.job.Priority = &priority
 			}
+			if o.job.Indexes != "" && !cmd.Flags().Changed("tasks") {
+				o.job.Tasks = 0
+			}
 			return o.run(cmd)
 		},
 	}
@@ -66,6 +69,7 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 	flags.StringArrayVar(&o.archives, "archive", nil,
 		"unpack the archive at `PATH|URL[#NAME]` there, as a directory; may be repeated")
 	flags.IntVar(&o.job.Retries, "retries", 0, "how often to run a failed task again")
+	addArrayFlags(cmd, &o.job)
 	flags.StringVar(&o.proxyUser, "proxy-user", "", "submit as this `user`, if the cluster lets you act as them")
 	flags.BoolVar(&o.detach, "detach", false, "print the application's ID and return")
 	return cmd
@@ -74,6 +78,10 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 func (o runOptions) run(cmd *cobra.Command) (err error) {
 	if o.local && o.detach {
 		return errors.WithHint(errors.New("--local cannot go with --detach: the cluster ends with this command"),
+			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
+	}
+	if o.local && len(o.job.After) > 0 {
+		return errors.WithHint(errors.New("--local cannot go with --after: a throwaway cluster has no other application"),
 			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
 	}
 	files, err := parseTaskFiles(o.files, o.archives)
@@ -116,7 +124,7 @@ func (o runOptions) submit(ctx context.Context, cmd *cobra.Command, config proto
 	if o.detach {
 		return printLine(cmd, id)
 	}
-	a := &attachment{client: c, app: id, tasks: o.job.Tasks, console: console}
+	a := &attachment{client: c, app: id, tasks: o.job.Count(), console: console}
 	ended, err := a.follow(ctx)
 	if ended || o.local {
 		return err
@@ -130,23 +138,4 @@ func (o runOptions) submit(ctx context.Context, cmd *cobra.Command, config proto
 		return errors.WithHintf(killErr, "End it with `bobbin app kill %s`.", id)
 	}
 	return errors.Wrapf(err, "%s is %s", id, report.State)
-}
-
-func newApplicationMasterCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    job.MasterCommand + " -- COMMAND [ARG...]",
-		Short:  "The ApplicationMaster of `bobbin run`, which a node starts",
-		Hidden: true,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			loaded, err := job.Load(args)
-			if err != nil {
-				return err
-			}
-			config, err := protocol.ConfigFromEnv()
-			if err != nil {
-				return err
-			}
-			return loaded.Run(cmd.Context(), config, cmd.ErrOrStderr())
-		},
-	}
 }

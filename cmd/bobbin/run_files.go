@@ -134,7 +134,5 @@ func (t *taskFiles) submit(
 }
 
 func stagingBar(done, total int64) string {
-	const width = 30
-	filled := int(width * done / max(total, 1))
-	return fmt.Sprintf("staging [%-*s] %s of %s", width, strings.Repeat("=", filled), byteSize(done), byteSize(total))
+	return fmt.Sprintf("staging %s %s of %s", bar(done, total), byteSize(done), byteSize(total))
 }
