@@ -1,8 +1,8 @@
 // Package hadoopconf writes the HADOOP_CONF_DIR in which a node's containers find the cluster.
 //
 // It holds the operator's own Hadoop files, and names every replica. There are two copies. Containers that run as
-// the agent could read all of its files, so theirs has every setting. Other accounts get no more than everyone on the
-// machine could read, and the addresses of the file systems.
+// the agent could read all of its files, so theirs has every setting but the node's S3 secrets. Other accounts get no
+// more than everyone on the machine could read, and the addresses of the file systems.
 package hadoopconf
 
 import (
@@ -58,6 +58,7 @@ func Open(config Config) *Dirs {
 		d.operator.Merge(files)
 	}
 	d.operator.Omit(config.ClusterFile)
+	dropS3Secrets(d.operator)
 	for _, name := range config.Settings.Names() {
 		value, _ := config.Settings.Lookup(name)
 		if p := (settings.Property{Name: name, Value: value}); config.Settings.IsFlag(name) && isNeeded(p) {
