@@ -16,6 +16,7 @@ import (
 func (m *Manager) localize(ctx context.Context, c *container, job launcher.Container) {
 	workspace, err := m.config.Localizer.Localize(ctx, localizer.Container{
 		Claims: job.Claims, Files: job.Start.Launch.Files, Token: job.Start.Token, HadoopTokens: job.Start.Launch.Tokens,
+		Env:      job.Start.Launch.Env,
 		Progress: func(progress *events.Localization) { m.post(func() { m.noteProgress(c, progress) }) },
 	})
 	if err != nil {

@@ -155,6 +155,7 @@ func (s *Service) fetch(ctx context.Context, d *download) (fetch.Result, error) 
 		Dir: d.buildDir(), Name: d.request.name, URL: file.Url, Type: file.Type, Pattern: file.Pattern, Sha256: file.Sha256,
 		TimestampMs: file.TimestampMs, PublicSource: d.request.mustBePublic, Public: d.Scope.public(),
 		Content: d.request.content, User: d.user, Hadoop: hdfs.ConfigOf(values), HadoopTokens: s.tokensFor(ctx, d),
+		Bucket: d.request.bucket,
 		Limits: fetch.Limits{
 			DownloadBytes: settings.MaxDownloadMiB.Get(values) << 20, UnpackedBytes: settings.MaxUnpackedMiB.Get(values) << 20,
 			Entries: settings.MaxResourceEntries.Get(values),

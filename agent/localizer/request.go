@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/localizer/fetch"
 	"github.com/bobbin-rm/bobbin/client/staging"
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/internal/s3"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
@@ -43,6 +44,8 @@ type request struct {
 	// name is the source's base name.
 	name   string
 	staged bool
+	// bucket is set for an object, and has the container's own credentials.
+	bucket *s3.Config
 	// mustBePublic holds even if the copy is not shared that widely.
 	mustBePublic bool
 	// content is set if an earlier copy under the same key tells which kept copy has the files.
@@ -54,7 +57,7 @@ func direct(file *events.LocalResource) bool {
 	return file.Url == "" && (file.Type == "" || file.Type == events.TypeFile)
 }
 
-func newRequest(claims *protocol.ContainerClaims, file *events.LocalResource) (request, error) {
+func (s *Service) newRequest(c Container, file *events.LocalResource) (request, error) {
 	address, err := url.Parse(file.Url)
 	if err != nil {
 		// The parser's errors quote parts of the URL, password and all.
@@ -67,7 +70,7 @@ func newRequest(claims *protocol.ContainerClaims, file *events.LocalResource) (r
 	}
 	r := request{
 		file: file, name: path.Base(address.Path), staged: address.Scheme == staging.Scheme,
-		scope: scope{claims.User, claims.App},
+		scope: scope{c.Claims.User, c.Claims.App},
 	}
 	if file.Url == "" || r.name == "." || !filepath.IsLocal(r.name) {
 		r.name = path.Base(path.Clean(file.Name))
@@ -76,8 +79,11 @@ func newRequest(claims *protocol.ContainerClaims, file *events.LocalResource) (r
 	if excess := len(r.name) - protocol.MaxFileNameBytes; excess > 0 {
 		r.name = strings.ToValidUTF8(r.name[excess:], "")
 	}
-	// A password or a signed query is one user's right.
-	secret := address.User != nil || address.RawQuery != ""
+	if r.bucket, err = s.bucketFor(c, address); err != nil {
+		return request{}, err
+	}
+	// A password, a signed query or an access key is one user's right.
+	secret := address.User != nil || address.RawQuery != "" || r.bucket != nil && !r.bucket.Public()
 	remote := file.Url != "" && !r.staged
 	r.mustBePublic = file.Visibility == events.VisibilityPublic && remote && !secret
 	switch {
@@ -92,24 +98,27 @@ func newRequest(claims *protocol.ContainerClaims, file *events.LocalResource) (r
 		r.scope.User, r.scope.App, file.Url, r.name,
 		strings.TrimPrefix(file.Type, events.TypeFile), file.Pattern, strings.ToLower(file.Sha256),
 	}, file.TimestampMs, r.mustBePublic, sha256.Sum256(file.Content))
+	if r.bucket != nil {
+		identity += fmt.Sprintf(" %q %q %q", r.bucket.Endpoint, r.bucket.Credentials, r.bucket.Encryption)
+	}
 	r.key = fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))
 	return r, nil
 }
 
 // plan checks all of a container's files before any is fetched, and returns those that come from the cache.
-func plan(claims *protocol.ContainerClaims, files []*events.LocalResource) (requests []request, err error) {
+func (s *Service) plan(c Container) (requests []request, err error) {
 	names := map[string]bool{}
-	for _, file := range files {
+	for _, file := range c.Files {
 		names[path.Clean(file.Name)] = true
 	}
-	for _, file := range files {
+	for _, file := range c.Files {
 		if err := checkName(file.Name, names); err != nil {
 			return nil, failed(file, err)
 		}
 		if direct(file) {
 			continue
 		}
-		r, err := newRequest(claims, file)
+		r, err := s.newRequest(c, file)
 		if err != nil {
 			return nil, failed(file, err)
 		}

@@ -21,8 +21,10 @@ type Container struct {
 	Files  []*events.LocalResource
 	// Token gives the right to read staged files.
 	Token []byte
-	// HadoopTokens is the launch's token file, which gives the right to read a kerberized HDFS.
+	// HadoopTokens is the launch's token file, which gives the right to read a kerberized HDFS or a bucket.
 	HadoopTokens []byte
+	// Env may have credentials for a bucket too.
+	Env map[string][]byte
 	// Progress is called about once a second, while there is something new to say.
 	Progress func(*events.Localization)
 }
@@ -78,7 +80,7 @@ func (s *Service) makeAppDirs(app events.AppID, user string, owner *account.Acco
 // After a success, the files stay in the cache until CleanupContainer.
 func (s *Service) Localize(ctx context.Context, c Container) (workspace Workspace, err error) {
 	began := time.Now()
-	requests, err := plan(c.Claims, c.Files)
+	requests, err := s.plan(c)
 	if err != nil {
 		return workspace, err
 	}

@@ -158,8 +158,8 @@ func TestLogsStayOnTheNodeWhileTheRemoteDirectoryIsBroken(t *testing.T) {
 }
 
 func TestARemoteDirectoryThatCanNeverWorkIsRefused(t *testing.T) {
-	values, err := settings.Load("", remoteDir("s3a://bucket/logs"))
+	values, err := settings.Load("", remoteDir("gs://bucket/logs"))
 	require.NoError(t, err)
 	_, err = loghandler.Open(loghandler.Config{Settings: values})
-	require.ErrorContains(t, err, `remote-app-log-dir: the URL scheme "s3a" is not supported`)
+	require.ErrorContains(t, err, `remote-app-log-dir: the URL scheme "gs" is not supported`)
 }

@@ -15,22 +15,33 @@ import (
 )
 
 // storeArchive writes with the container's own token. If HDFS wants one and that will not do, the leader writes
-// the archive. So no node needs a credential that would open more than its containers brought.
+// the archive, as it does for a node that has no credentials for an object store. So no node needs a credential
+// that would open more than its containers brought.
 func (h *Handler) storeArchive(
 	ctx context.Context, c *container, label logarchive.Label, fill func(*logarchive.Writer) error,
 ) error {
+	if h.archives.LacksCredentials() {
+		return errors.Wrap(h.relayArchive(ctx, c, label, fill),
+			"the node has no credentials for the bucket, and the leader did not write the archive")
+	}
 	app := logarchive.App{User: c.User, ID: c.App, Tokens: c.HadoopTokens}
 	err := h.archives.Write(ctx, app, c.ID, label, fill)
 	if !errors.Is(err, hdfs.ErrNoValidToken) {
 		return err
 	}
+	return errors.Wrap(h.relayArchive(ctx, c, label, fill),
+		"the container has no valid HDFS token, and the leader did not write its archive")
+}
+
+func (h *Handler) relayArchive(
+	ctx context.Context, c *container, label logarchive.Label, fill func(*logarchive.Writer) error,
+) error {
 	out := &relay{ctx, h.config.Conn, &protocol.WriteLogArchiveRequest{Token: c.Token, Upload: rand.Text()}}
-	err = logarchive.Encode(out, c.User, c.ID, label, fill)
-	if err == nil {
-		out.part.Last = true
-		err = out.send()
+	if err := logarchive.Encode(out, c.User, c.ID, label, fill); err != nil {
+		return err
 	}
-	return errors.Wrap(err, "the container has no valid HDFS token, and the leader did not write its archive")
+	out.part.Last = true
+	return out.send()
 }
 
 // relay sends an archive to the leader, a part at a time.

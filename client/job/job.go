@@ -61,7 +61,7 @@ type Job struct {
 	Resource *events.Resource        `json:"resource"`
 	Env      map[string][]byte       `json:"env,omitempty"`
 	Files    []*events.LocalResource `json:"files,omitempty"`
-	// Tokens is a Hadoop token file, for Files on a kerberized HDFS. Client.HDFSTokens makes one.
+	// Tokens is a Hadoop token file, for Files on a kerberized HDFS or in a bucket. Client.FileTokens makes one.
 	Tokens []byte `json:"tokens,omitempty"`
 	// Image is the OCI image in which the tasks run, if any.
 	Image string `json:"image,omitempty"`

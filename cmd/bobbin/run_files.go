@@ -102,7 +102,7 @@ func (t *taskFiles) check(j job.Job) error {
 func (t *taskFiles) submit(
 	ctx context.Context, c *client.Client, j job.Job, console *console,
 ) (id events.AppID, err error) {
-	if j.Tokens, err = c.HDFSTokens(ctx, t.urls()...); err != nil {
+	if j.Tokens, err = c.FileTokens(ctx, t.urls()...); err != nil {
 		return "", err
 	}
 	var issued events.AppID

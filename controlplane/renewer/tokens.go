@@ -14,6 +14,7 @@ import (
 var unmanagedKinds = []string{
 	yarn.AMKind, yarn.NodeKind, yarn.ContainerKind, yarn.ClientKind,
 	"mapreduce.job", "tez.job", "HBASE_AUTH_TOKEN", "HIVE_DELEGATION_TOKEN",
+	yarn.S3AKindPrefix + "Full", yarn.S3AKindPrefix + "Session", yarn.S3AKindPrefix + "Role",
 }
 
 // TokensOf returns the tokens of a launch that ask to be renewed. Those that are not Hadoop's are none of its business.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/errors"
@@ -39,10 +40,20 @@ func (d *Dir) deleteOf(ctx context.Context, user string, idle time.Duration, exp
 		}
 		app := App{User: user, ID: entry.Name()}
 		due, failure := expired(app)
+		if due && entry.ModTime().IsZero() {
+			due, failure = d.isIdle(ctx, app, idle)
+		}
 		if due {
 			failure = remote.RemoveAll(ctx, d.url, d.pathOf(app, ""))
 		}
 		err = cmp.Or(err, failure)
 	}
 	return err
+}
+
+// isIdle goes by an application's archives, as a directory in a bucket has no time of its own.
+func (d *Dir) isIdle(ctx context.Context, app App, idle time.Duration) (bool, error) {
+	archives, err := d.as(app).List(ctx, d.urlOf(d.pathOf(app, "")))
+	isRecent := func(archive fs.FileInfo) bool { return time.Since(archive.ModTime()) <= idle }
+	return err == nil && !slices.ContainsFunc(archives, isRecent), err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin-rm/bobbin/internal/hadoop/yarn"
 	"github.com/bobbin-rm/bobbin/internal/kerberos"
 	"github.com/bobbin-rm/bobbin/internal/remotefs"
+	"github.com/bobbin-rm/bobbin/internal/s3"
 	"github.com/bobbin-rm/bobbin/internal/settings"
 )
 
@@ -29,6 +30,8 @@ type Dir struct {
 
 	url, suffix string
 	hadoop      hdfs.Config
+	// bucket is set if it is in an object store, which each daemon reaches as itself.
+	bucket *s3.Bucket
 	// rules are nil without Kerberos.
 	rules *kerberos.Rules
 	// expires means that the leader deletes old archives, and so must be able to.
@@ -48,7 +51,7 @@ func (d *Dir) as(app App) *remotefs.FS {
 		User: cmp.Or(app.User, lister), Tokens: app.Tokens, Kerberos: d.Kerberos, Proxy: app.User != "",
 	}
 	remote := remotefs.New(d.hadoop, identity)
-	remote.GroupDeletes = d.expires
+	remote.GroupDeletes, remote.Bucket = d.expires, d.bucket
 	return remote
 }
 
@@ -96,7 +99,11 @@ func OpenDir(values *settings.Values) (_ *Dir, err error) {
 	}
 	misnamed := settings.CheckDirectory(d.url)
 	d.url, err = d.as(App{}).Qualify(d.url)
-	if err = cmp.Or(misnamed, err); err != nil {
+	err = cmp.Or(misnamed, err)
+	if err == nil {
+		err = d.openBucket(values)
+	}
+	if err != nil {
 		if !settings.NeedsRemoteLogDir(values) {
 			return nil, nil
 		}
@@ -111,11 +118,32 @@ func OpenDir(values *settings.Values) (_ *Dir, err error) {
 	return d, nil
 }
 
+func (d *Dir) openBucket(values *settings.Values) error {
+	name := remotefs.BucketOf(d.url)
+	if name == "" {
+		return nil
+	}
+	config, err := s3.ForDaemon(values, name)
+	if err == nil {
+		d.bucket, err = s3.New(config)
+	}
+	return err
+}
+
+// InBucket is true if the directory is in an object store.
+func (d *Dir) InBucket() bool { return d.bucket != nil }
+
+// LacksCredentials is true if it is, and this daemon has no credentials for that.
+func (d *Dir) LacksCredentials() bool { return d.InBucket() && d.bucket.Anonymous() }
+
 // ClientSettings are what `yarn logs` needs to find the archives.
 func (d *Dir) ClientSettings() map[string]string {
 	u, _ := url.Parse(d.url) // OpenDir has checked it.
 	if u.Scheme == "file" {
 		u.Host = ""
+	}
+	if d.InBucket() {
+		u.Scheme = "s3a" // Hadoop has no file system for s3://.
 	}
 	return map[string]string{
 		settings.LogAggregation.Name:  "true",
@@ -159,11 +187,6 @@ func (d *Dir) List(ctx context.Context, app App, container string) (names []stri
 
 // ReadAt returns up to limit bytes of an archive as it is stored, and its size.
 func (d *Dir) ReadAt(ctx context.Context, app App, name string, offset, limit int64) ([]byte, int64, error) {
-	file, info, err := d.as(app).OpenAt(ctx, d.urlOf(d.pathOf(app, name)), offset)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit))
+	data, info, err := d.as(app).ReadAt(ctx, d.urlOf(d.pathOf(app, name)), offset, limit)
 	return data, info.Size, err
 }

@@ -1,5 +1,5 @@
-// Package remotefs reads files by URL, from file://, http://, https:// and
-// hdfs://, and writes them to the first and the last.
+// Package remotefs reads files by URL, from file://, http://, https://, hdfs://,
+// s3:// and s3a://, and writes them to all but the web.
 //
 // A file:// URL is opened on the calling goroutine, so it has the rights of
 // the calling thread. No error shows a URL's password or query.

@@ -50,19 +50,18 @@ func (f *FS) dialHDFS(ctx context.Context, authority string) (cluster, error) {
 // cluster is an HDFS.
 type cluster struct{ *hdfs.Client }
 
-func (c cluster) stat(name string) (fs.FileInfo, error) { return c.Stat(name) }
-
 func (c cluster) list(name string) ([]fs.FileInfo, error) { return c.List(name) }
 
-func (c cluster) open(name string) (io.ReadSeekCloser, fs.FileInfo, error) {
+func (c cluster) openAt(name string, offset, _ int64) (io.ReadCloser, Info, error) {
 	if raw, found := strings.CutPrefix(name, rawPrefix); found {
-		return nil, nil, errors.Newf("a path in %s would give an encrypted file as ciphertext; name it /%s", rawPrefix, raw)
+		err := errors.Newf("a path in %s would give an encrypted file as ciphertext; name it /%s", rawPrefix, raw)
+		return nil, Info{}, err
 	}
 	file, err := c.Open(name)
 	if err != nil {
-		return nil, nil, err
+		return nil, Info{}, err
 	}
-	return file, file.Stat(), nil
+	return seekTo(file, file.Stat(), offset)
 }
 
 // checkPublic goes beyond the modes, as the KMS may keep from some users what those let all read.
@@ -77,7 +76,7 @@ func (c cluster) checkPublic(name string) error {
 				"make it unreadable to others, or its visibility PRIVATE")
 		}
 	}
-	return checkModes(c, name)
+	return checkModes(func(name string) (fs.FileInfo, error) { return c.Stat(name) }, name)
 }
 
 func (c cluster) write(dir, name string, fill func(io.Writer) error) error {

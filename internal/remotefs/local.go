@@ -25,22 +25,20 @@ type local struct {
 
 func (local) Close() error { return nil }
 
-func (local) stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
-
-func (local) open(name string) (io.ReadSeekCloser, fs.FileInfo, error) {
+func (local) openAt(name string, offset, _ int64) (io.ReadCloser, Info, error) {
 	// Merely opening a device can have effects, so look first. The name may be swapped, so look again.
 	if _, err := fileOrDir(os.Stat(name)); err != nil {
-		return nil, nil, err
+		return nil, Info{}, err
 	}
 	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, Info{}, err
 	}
 	info, err := fileOrDir(file.Stat())
 	if err != nil {
-		return nil, nil, errors.CombineErrors(err, file.Close())
+		return nil, Info{}, errors.CombineErrors(err, file.Close())
 	}
-	return file, info, nil
+	return seekTo(file, info, offset)
 }
 
 func fileOrDir(info fs.FileInfo, err error) (fs.FileInfo, error) {
@@ -64,15 +62,15 @@ func (local) list(name string) ([]fs.FileInfo, error) {
 }
 
 // checkPublic also refuses a public link that leads through a private directory.
-func (l local) checkPublic(name string) error {
-	if err := checkModes(l, name); err != nil {
+func (local) checkPublic(name string) error {
+	if err := checkModes(os.Stat, name); err != nil {
 		return err
 	}
 	target, err := filepath.EvalSymlinks(name)
 	if err != nil {
 		return err
 	}
-	return checkModes(l, target)
+	return checkModes(os.Stat, target)
 }
 
 func (l local) write(dir, name string, fill func(io.Writer) error) error {

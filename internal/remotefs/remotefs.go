@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/internal/hadoop/hdfs"
+	"github.com/bobbin-rm/bobbin/internal/s3"
 )
 
 const (
@@ -26,12 +27,32 @@ type Info struct {
 	Size    int64
 	ModTime time.Time
 	IsDir   bool
+
+	inBucket bool
+}
+
+// CheckTimestamp refuses a source that was not last modified at a time in milliseconds. Any passes for 0.
+func (i Info) CheckTimestamp(want int64) error {
+	got := i.ModTime.UnixMilli()
+	switch {
+	case want == 0:
+	// S3A dates a directory by the clock. A store may list an object's time more finely than it serves it.
+	case i.inBucket && (i.IsDir || got/1000 == want/1000):
+	case i.ModTime.IsZero():
+		return errors.New("its timestamp cannot be checked, because the source states none")
+	case got != want:
+		return errors.Newf("the source has changed: its timestamp is %d, not %d", got, want)
+	}
+	return nil
 }
 
 // FS reaches HDFS as one user. It is safe for concurrent use.
 type FS struct {
 	// GroupDeletes lets the group of a setgid file:// directory delete what Write puts there.
 	GroupDeletes bool
+	// Bucket is the one that it can reach, if any. MaxEntries, if above 0, bounds a list of its objects.
+	Bucket     *s3.Bucket
+	MaxEntries int64
 
 	hadoop   hdfs.Config
 	identity hdfs.Identity
@@ -52,8 +73,8 @@ func (f *FS) Close() error {
 // volume is a file system with directories, for the length of one operation.
 type volume interface {
 	io.Closer
-	stat(name string) (fs.FileInfo, error)
-	open(name string) (io.ReadSeekCloser, fs.FileInfo, error)
+	// openAt is told how much will be read, or 0 for the rest.
+	openAt(name string, offset, length int64) (io.ReadCloser, Info, error)
 	list(name string) ([]fs.FileInfo, error)
 	checkPublic(name string) error
 	write(dir, name string, fill func(io.Writer) error) error
@@ -69,25 +90,46 @@ func (f *FS) Open(ctx context.Context, address string) (io.ReadCloser, Info, err
 	return f.OpenAt(ctx, address, 0)
 }
 
-// OpenAt is Open from an offset, for file:// and hdfs://.
+// OpenAt is Open from an offset, for all but the web.
 func (f *FS) OpenAt(ctx context.Context, address string, offset int64) (io.ReadCloser, Info, error) {
+	return f.openAt(ctx, address, offset, 0)
+}
+
+// ReadAt returns up to limit bytes from an offset.
+func (f *FS) ReadAt(ctx context.Context, address string, offset, limit int64) ([]byte, Info, error) {
+	file, info, err := f.openAt(ctx, address, offset, limit)
+	if err != nil {
+		return nil, Info{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return data, info, err
+}
+
+func (f *FS) openAt(ctx context.Context, address string, offset, length int64) (io.ReadCloser, Info, error) {
 	v, u, err := f.mount(ctx, address)
 	if err != nil {
 		return nil, Info{}, err
 	}
-	file, info, err := v.open(u.Path)
+	file, info, err := v.openAt(u.Path, offset, length)
 	if err != nil {
 		return nil, Info{}, errors.CombineErrors(describe(ctx, u, err), v.Close())
 	}
 	r := &reader{ctx: ctx, url: u, source: file, closers: []io.Closer{file, v}}
-	if info.IsDir() {
+	if info.IsDir {
 		r.source = strings.NewReader("")
-	} else if offset > 0 {
+	}
+	return r, info, nil
+}
+
+// seekTo closes the file if it fails.
+func seekTo(file io.ReadSeekCloser, info fs.FileInfo, offset int64) (io.ReadCloser, Info, error) {
+	if offset > 0 && !info.IsDir() {
 		if _, err := file.Seek(min(offset, info.Size()), io.SeekStart); err != nil {
-			return nil, Info{}, errors.CombineErrors(describe(ctx, u, err), r.Close())
+			return nil, Info{}, errors.CombineErrors(err, file.Close())
 		}
 	}
-	return r, Info{Size: info.Size(), ModTime: info.ModTime(), IsDir: info.IsDir()}, nil
+	return file, Info{Size: info.Size(), ModTime: info.ModTime(), IsDir: info.IsDir()}, nil
 }
 
 // List describes a directory's entries, by name. It follows no link among them.
@@ -107,10 +149,10 @@ func (f *FS) CheckPublic(ctx context.Context, address string) error {
 	return f.withVolume(ctx, address, func(v volume, u *url.URL) error { return v.checkPublic(u.Path) })
 }
 
-func checkModes(v volume, name string) error {
+func checkModes(stat func(string) (fs.FileInfo, error), name string) error {
 	const read, search = fs.FileMode(0o004), fs.FileMode(0o001)
 	for need := read; ; need, name = search, path.Dir(name) {
-		info, err := v.stat(name)
+		info, err := stat(name)
 		if err != nil {
 			return err
 		}
@@ -178,6 +220,10 @@ func (f *FS) mount(ctx context.Context, address string) (volume, *url.URL, error
 	}
 	if u.Scheme == schemeFile {
 		return local{f.identity.User, f.GroupDeletes}, u, nil
+	}
+	if s3.IsURL(u) {
+		v, err := f.mountBucket(ctx, u.Host)
+		return v, u, describe(ctx, u, err)
 	}
 	v, err := f.dialHDFS(ctx, u.Host)
 	return v, u, describe(ctx, u, err)

@@ -149,7 +149,9 @@ func TestRealHDFS(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	files := remotefs.New(map[string]string{"dfs.ha.namenodes.prod": "a"}, hdfs.Identity{User: "alice"})
 	for address, want := range map[string]string{
-		"s3a://key:secret@bucket/x": `scheme "s3a" is not supported`, "file://dir/x": "no absolute path", "file:x": "no absolute path",
+		"gs://key:secret@bucket/x": `scheme "gs" is not supported`, "s3a://key:secret@bucket/x": "cannot have a login",
+		"s3://secret:1/x@bucket/x": "does not start with a bucket", "s3:///x": "does not start with a bucket",
+		"file://dir/x": "no absolute path", "file:x": "no absolute path",
 		"hdfs:///x": "names no NameNode", "hdfs://prod/x": "dfs.namenode.rpc-address.prod.a is not set",
 		"http://u:secret/%zz": "malformed", "file:///x?secret": "cannot have a query",
 	} {

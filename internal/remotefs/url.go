@@ -1,11 +1,14 @@
 package remotefs
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"path"
 
 	"github.com/cockroachdb/errors"
+
+	"github.com/bobbin-rm/bobbin/internal/s3"
 )
 
 // Check refuses a URL that Open cannot read on any machine.
@@ -26,13 +29,19 @@ func parse(address string) (*url.URL, error) {
 		return nil, errors.Newf("%s names no host", shown(u))
 	case isWeb(u):
 		return u, nil
+	case s3.IsURL(u):
+		if _, err := s3.BucketOf(u); err != nil {
+			return nil, err
+		}
+		u.Path = cmp.Or(u.Path, "/")
 	case u.Scheme != schemeFile && u.Scheme != schemeHDFS:
 		err := errors.Newf("the URL scheme %.40q is not supported", u.Scheme)
-		return nil, errors.WithHint(err, "Use file://, http://, https:// or hdfs://.")
+		return nil, errors.WithHint(err, "Use file://, http://, https://, hdfs://, s3:// or s3a://.")
 	case !path.IsAbs(u.Path) || u.Scheme == schemeFile && u.Host != "" && u.Host != "localhost":
 		err := errors.Newf("%s has no absolute path", shown(u))
 		return nil, errors.WithHintf(err, "Write %s:///PATH, with three slashes.", u.Scheme)
-	case u.RawQuery != "":
+	}
+	if u.RawQuery != "" {
 		return nil, errors.WithHint(errors.Newf("%s cannot have a query", shown(u)), "Write a ? in a name as %3F.")
 	}
 	u.Path, u.RawPath = path.Clean(u.Path), ""
@@ -42,7 +51,7 @@ func parse(address string) (*url.URL, error) {
 func parseVolume(address string) (*url.URL, error) {
 	u, err := parse(address)
 	if err == nil && isWeb(u) {
-		return nil, errors.Newf("%s is not file:// or hdfs://", shown(u))
+		return nil, errors.Newf("%s is not file://, hdfs://, s3:// or s3a://", shown(u))
 	}
 	return u, err
 }

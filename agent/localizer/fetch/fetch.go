@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/hadoop/hdfs"
 	"github.com/bobbin-rm/bobbin/internal/remotefs"
+	"github.com/bobbin-rm/bobbin/internal/s3"
 )
 
 // Request is one resource to fetch.
@@ -35,7 +36,9 @@ type Request struct {
 	Hadoop               hdfs.Config
 	// HadoopTokens is a token file. A process gets it on stdin, with the rest of the request.
 	HadoopTokens []byte
-	Limits       Limits
+	// Bucket is set if the URL is an object's.
+	Bucket *s3.Config
+	Limits Limits
 }
 
 // Limits bound what one resource may cost.
@@ -86,6 +89,14 @@ func Run(ctx context.Context, request Request, content io.Reader, cache Cache, p
 	}
 	f.allow(request.Limits)
 	defer f.remote.Close()
+	if request.Bucket != nil {
+		bucket, err := s3.New(*request.Bucket)
+		if err != nil {
+			return Result{}, err
+		}
+		defer bucket.Close()
+		f.remote.Bucket, f.remote.MaxEntries = bucket, request.Limits.Entries
+	}
 	out, err := f.openTree(request.Dir)
 	if err != nil {
 		return Result{}, err
@@ -139,11 +150,10 @@ func (f *fetcher) placeSource(out *tree) error {
 		return err
 	}
 	defer source.Close()
+	if err := info.CheckTimestamp(f.TimestampMs); err != nil {
+		return err
+	}
 	switch {
-	case f.TimestampMs != 0 && info.ModTime.IsZero():
-		return errors.New("its timestamp cannot be checked, because the source states none")
-	case f.TimestampMs != 0 && info.ModTime.UnixMilli() != f.TimestampMs:
-		return errors.Newf("the source has changed: its timestamp is %d, not %d", info.ModTime.UnixMilli(), f.TimestampMs)
 	case !info.IsDir:
 		return f.placeFile(out, source, info.Size)
 	case f.Sha256 != "":

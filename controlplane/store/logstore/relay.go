@@ -44,7 +44,7 @@ type relay struct {
 	offset int64
 }
 
-// WriteLogArchive writes, as the application's owner, an archive that its node has no HDFS token for.
+// WriteLogArchive writes, as the application's owner, an archive that its node has no credentials for.
 // The node chooses only the content: the container's token names the file.
 func (s *Service) WriteLogArchive(
 	_ context.Context, caller protocol.Principal, request *protocol.WriteLogArchiveRequest,
@@ -55,7 +55,7 @@ func (s *Service) WriteLogArchive(
 		return nil, err
 	case s.store.archives == nil:
 		return nil, protocol.ErrNotFound.Errorf("the leader has no remote log directory")
-	case s.store.archives.Kerberos == nil:
+	case s.store.archives.Kerberos == nil && !s.store.archives.InBucket():
 		return nil, protocol.ErrNotFound.Errorf("the leader has no keytab, as it does not use Kerberos")
 	}
 	store := func(ctx context.Context, fill func(io.Writer) error) error {
