@@ -21,7 +21,7 @@ import (
 const limitsPage = "../../docs/limits.md"
 
 // limitRow matches | WHAT | VALUE | PAST IT | `DIRECTORY.CONSTANT` |.
-var limitRow = regexp.MustCompile("(?m)^(\\| [^|]+ \\|)[^|]*(\\|[^|]+\\| `([a-z/]+)\\.(\\w+)` \\|)$")
+var limitRow = regexp.MustCompile("(?m)^(\\| [^|]+ \\|)[^|]*(\\|[^|]+\\| `([a-z0-9/]+)\\.(\\w+)` \\|)$")
 
 func TestLimitsPageIsCurrent(t *testing.T) {
 	scopes := map[string]*types.Scope{}
