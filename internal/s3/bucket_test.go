@@ -371,6 +371,17 @@ func TestRequests(t *testing.T) {
 	require.Equal(t, "aws:kms:dsse", header.Get("X-Amz-Server-Side-Encryption"))
 }
 
+func TestASilentStoreIsGivenUp(t *testing.T) {
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, in *http.Request) { <-in.Context().Done() }))
+	defer silent.Close()
+	for _, region := range []string{"", "r"} {
+		bucket := connect(t, s3.Config{Bucket: "data", Endpoint: silent.URL, Region: region})
+		bucket.Hurry()
+		_, err := read(t, bucket, "key")
+		require.ErrorContains(t, err, "timeout awaiting response headers; check fs.s3a.endpoint")
+	}
+}
+
 func TestKeysThatCannotBeFilesAreRefused(t *testing.T) {
 	for want, keys := range map[string][2]string{
 		"cannot be a file's path": {"dir/a", "dir/../"}, `"dir//" cannot`: {"dir/a", "dir//"}, "both an object and": {"dir/a", "dir/a/"},

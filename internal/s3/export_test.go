@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"time"
 )
 
 // Trust replaces the host's CAs.
 func (b *Bucket) Trust(config *tls.Config) { b.transport.TLSClientConfig = config }
+
+// Hurry shortens the wait for an answer.
+func (b *Bucket) Hurry() { b.transport.ResponseHeaderTimeout = time.Millisecond }
 
 // DialOnly sends every request to one address, whatever its host.
 func (b *Bucket) DialOnly(address string) {
