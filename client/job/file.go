@@ -41,13 +41,17 @@ func (j Job) encode() ([]byte, error) {
 
 // Load reads the job from an ApplicationMaster's working directory.
 func Load(command []string) (Job, error) {
-	var file jobFile
 	content, err := os.ReadFile(fileName)
-	if err == nil {
-		err = json.Unmarshal(content, &file)
-	}
 	if err != nil {
 		return Job{}, errors.WithHint(errors.Wrap(err, "read the job"), "Nodes run this command. Use `bobbin run`.")
+	}
+	return decode(content, command)
+}
+
+func decode(content []byte, command []string) (Job, error) {
+	var file jobFile
+	if err := json.Unmarshal(content, &file); err != nil {
+		return Job{}, errors.Wrap(err, "read the job")
 	}
 	if file.Version < firstFormat || file.Version > latestFormat {
 		err := errors.Newf("the job has format %d, and this node reads up to format %d", file.Version, latestFormat)

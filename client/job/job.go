@@ -61,6 +61,8 @@ type Job struct {
 	Resource *events.Resource        `json:"resource"`
 	Env      map[string][]byte       `json:"env,omitempty"`
 	Files    []*events.LocalResource `json:"files,omitempty"`
+	// Outputs are globs of the files to keep from each task's directory. Package results fetches them.
+	Outputs []string `json:"outputs,omitempty"`
 	// Tokens is a Hadoop token file, for Files on a kerberized HDFS or in a bucket. Client.FileTokens makes one.
 	Tokens []byte `json:"tokens,omitempty"`
 	// Image is the OCI image in which the tasks run, if any.
@@ -82,7 +84,7 @@ func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 		Array: j.array(), After: j.After, ViewAcl: j.View, ModifyAcl: j.Modify,
 		MasterResource: &events.Resource{MemoryMib: masterMemoryMiB, Vcores: 1},
 		TaskResource:   j.Resource,
-		Task:           &events.LaunchContext{Env: j.Env, Files: j.Files},
+		Task:           &events.LaunchContext{Env: j.Env, Files: j.Files, Outputs: j.Outputs},
 		Master: &events.LaunchContext{
 			Argv:   argv(append([]string{protocol.AgentExecutable, MasterCommand, "--"}, j.Command...)),
 			Files:  []*events.LocalResource{{Name: fileName, Content: content}},
@@ -119,7 +121,7 @@ func (j Job) launch(task int) *events.LaunchContext {
 	env := make(map[string][]byte, len(j.Env)+1)
 	maps.Copy(env, j.Env)
 	env[EnvTaskIndex] = []byte(strconv.Itoa(task))
-	return &events.LaunchContext{Argv: argv(j.Command), Env: env, Files: j.Files, Tokens: j.Tokens}
+	return &events.LaunchContext{Argv: argv(j.Command), Env: env, Files: j.Files, Tokens: j.Tokens, Outputs: j.Outputs}
 }
 
 func argv(words []string) [][]byte {

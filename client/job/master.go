@@ -80,6 +80,8 @@ type master struct {
 	failedContainer events.ContainerID
 	// failure is why the job ends before all its tasks have, if it does.
 	failure string
+	// notedOutputs is set once the user has been told that a task did not leave the outputs that they named.
+	notedOutputs bool
 }
 
 func newMaster(j Job, cluster cluster, notes io.Writer) *master {
@@ -216,6 +218,10 @@ func (m *master) completed(end *protocol.Completion, clusterNodes int) {
 		return
 	}
 	delete(m.runs, end.Container)
+	if end.ExitStatus == 0 && end.Diagnostics != "" && len(m.job.Outputs) > 0 && !m.notedOutputs {
+		m.notedOutputs = true
+		fmt.Fprintf(m.notes, "task %d: %s `bobbin app fetch` lists all such tasks.\n", run.task, end.Diagnostics)
+	}
 	if end.ExitStatus == 0 || m.failure != "" {
 		delete(m.records, run.task)
 		return
