@@ -56,7 +56,7 @@ part 1 1500000; until [ -e "$0" ]; do sleep 0.05; done; part 1500001 2000000`, g
 
 func TestStagingSurvivesAKilledLeader(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t)
+	c := harness.Start(t, "--set", "bobbin.staging.retain-seconds=1")
 	data := make([]byte, 64<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	require.NoError(t, os.WriteFile(filepath.Join(c.Root, "big file"), data, 0o600))

@@ -17,7 +17,8 @@ import (
 func newAppCommand() *cobra.Command {
 	return newGroup("app", "List, inspect, wait for, move and kill applications",
 		newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(),
-		newAppWhyCommand(), newAppMoveCommand(), newAppPriorityCommand(), newAppLifetimeCommand())
+		newAppWhyCommand(), newAppMoveCommand(), newAppPriorityCommand(), newAppLifetimeCommand(),
+		newAppFetchCommand(), newAppRerunCommand())
 }
 
 func newAppListCommand() *cobra.Command {

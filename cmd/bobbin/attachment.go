@@ -86,11 +86,16 @@ func (a *attachment) readLogs(ctx context.Context) (begun bool, _ error) {
 	defer lines.flush()
 	masterLines := newLineJoiner(maxHeldBytes, a.showNotes)
 	defer masterLines.flush()
+	binary := a.console.binaryFilter()
 	for piece, err := range logs.Read(ctx, a.client.Conn(), logs.Query{App: a.app, Follow: true, Coverage: &a.coverage}) {
 		if err != nil {
 			return begun, err
 		}
 		begun = true
+		piece, wanted := binary.filter(piece)
+		if !wanted {
+			continue
+		}
 		source := lineSource{container: piece.Container, file: piece.File, stream: stderr}
 		if piece.File == "stdout" && !piece.Master {
 			source.stream = stdout
@@ -198,7 +203,7 @@ func (a *attachment) stderrTail(ctx context.Context, container events.ContainerI
 		tail = tail[max(len(tail)-tailBytes, 0):]
 	}
 	tail = bytes.TrimRight(tail, "\n")
-	if len(tail) == 0 {
+	if len(tail) == 0 || isBinary(tail) {
 		return nil
 	}
 	lines := strings.Split(string(tail), "\n")

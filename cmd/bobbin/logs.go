@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -26,7 +27,8 @@ func newLogsCommand() *cobra.Command {
 		Use:   "logs [-f] ID",
 		Short: "Print the logs of an application or a container",
 		Long: "Print the logs of an application or a container.\n\n" +
-			"The logs' bytes go to stdout, grouped by container and file. Headers and notices go to stderr.",
+			"The logs' bytes go to stdout, grouped by container and file. Headers and notices go to stderr.\n" +
+			"A binary file is only named, unless --file asks for it.",
 		Args: cobra.ExactArgs(1),
 		PreRunE: func(_ *cobra.Command, args []string) (err error) {
 			query, err = logsQuery(query, args[0])
@@ -37,7 +39,19 @@ func newLogsCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&query.Follow, "follow", "f", false, "keep printing until the application has ended")
 	cmd.Flags().StringVar(&query.Container, "container", "", "only the container with this `ID`")
 	cmd.Flags().StringVar(&query.File, "file", "", "only the files of this `name`, such as stdout")
+	cmd.Flags().Var(taskFlag(&query.Tag), "task", "only the runs of the task with this index")
 	return withJSONFlag(cmd)
+}
+
+func taskFlag(tag *string) funcFlag {
+	return funcFlag{"N", func(text string) error {
+		index, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || index < 0 {
+			return errors.New("write a task's index, from 0")
+		}
+		*tag = strconv.Itoa(index)
+		return nil
+	}}
 }
 
 // logsQuery completes the flags' query with an application's or a container's ID.
@@ -99,6 +113,8 @@ type logPrinter struct {
 	json   *json.Encoder
 	// interleaved means that the pieces of several files may alternate.
 	interleaved bool
+	// binary is nil if every byte is wanted.
+	binary *binaryFilter
 
 	// held has the unfinished lines, unless bytes can pass straight through.
 	held      map[logFile][]byte
@@ -113,11 +129,17 @@ func newLogPrinter(out, errOut io.Writer, query logs.Query, asJSON bool) *logPri
 	p.interleaved = query.Follow && (query.Container == "" || query.File == "")
 	if asJSON {
 		p.json = newEncoder(p.out)
+	} else if query.File == "" {
+		p.binary = &binaryFilter{stdoutShown: isTerminal(out), stderrShown: isTerminal(out)}
 	}
 	return p
 }
 
 func (p *logPrinter) print(piece logs.Piece) error {
+	piece, wanted := p.binary.filter(piece)
+	if !wanted {
+		return nil
+	}
 	file := logFile{piece.Container, piece.Node, piece.Tag, piece.Master, piece.File}
 	if _, same := p.held[file]; !p.interleaved && !same {
 		p.writeHeld()

@@ -70,6 +70,7 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 		"unpack the archive at `PATH|URL[#NAME]` there, as a directory; may be repeated")
 	flags.IntVar(&o.job.Retries, "retries", 0, "how often to run a failed task again")
 	addArrayFlags(cmd, &o.job)
+	addOutputFlag(cmd, &o.job)
 	flags.StringVar(&o.proxyUser, "proxy-user", "", "submit as this `user`, if the cluster lets you act as them")
 	flags.BoolVar(&o.detach, "detach", false, "print the application's ID and return")
 	return cmd
@@ -82,6 +83,10 @@ func (o runOptions) run(cmd *cobra.Command) (err error) {
 	}
 	if o.local && len(o.job.After) > 0 {
 		return errors.WithHint(errors.New("--local cannot go with --after: a throwaway cluster has no other application"),
+			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
+	}
+	if o.local && len(o.job.Outputs) > 0 {
+		return errors.WithHint(errors.New("--local cannot go with --output: the outputs would end with the cluster"),
 			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
 	}
 	files, err := parseTaskFiles(o.files, o.archives)
@@ -117,7 +122,7 @@ func (o runOptions) submit(ctx context.Context, cmd *cobra.Command, config proto
 	}
 	defer c.Close()
 	console := newConsole(cmd.OutOrStdout(), cmd.ErrOrStderr())
-	id, err := files.submit(ctx, c, o.job, console)
+	id, err := files.submit(ctx, c, o.job, console, !o.local)
 	if err != nil {
 		return err
 	}

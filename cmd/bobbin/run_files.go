@@ -97,25 +97,25 @@ func (t *taskFiles) check(j job.Job) error {
 	return err
 }
 
-// submit stages the files, if there are any, and submits the job. After a
+// submit stages the files, if there are any, saves the job for a rerun, and submits it. After a
 // refusal or Ctrl-C it frees their room, which the user's next try needs.
 func (t *taskFiles) submit(
-	ctx context.Context, c *client.Client, j job.Job, console *console,
+	ctx context.Context, c *client.Client, j job.Job, console *console, save bool,
 ) (id events.AppID, err error) {
 	if j.Tokens, err = c.FileTokens(ctx, t.urls()...); err != nil {
 		return "", err
 	}
-	var issued events.AppID
-	if len(t.toStage) > 0 {
-		if issued, err = c.NewApp(ctx); err != nil {
-			return "", err
+	issued, err := c.NewApp(ctx)
+	if err != nil {
+		return "", cmp.Or(context.Cause(ctx), err)
+	}
+	defer func() {
+		if err != nil && id == "" && (save || len(t.toStage) > 0) {
+			// Failing that, they go when the ID expires.
+			_ = staging.Discard(context.WithoutCancel(ctx), c.Conn(), issued)
 		}
-		defer func() {
-			if err != nil && id == "" {
-				// Failing that, they go when the ID expires.
-				_ = staging.Discard(context.WithoutCancel(ctx), c.Conn(), issued)
-			}
-		}()
+	}()
+	if len(t.toStage) > 0 {
 		showBar := func(done, total int64) { console.setStatus(stagingBar(done, total)) }
 		j.Files, err = staging.Upload(ctx, c.Conn(), issued, t.toStage, showBar)
 		console.setStatus("")
@@ -129,6 +129,13 @@ func (t *taskFiles) submit(
 		return "", err
 	}
 	request.App = issued
+	if save {
+		saving := startSaving(ctx, c, issued, j)
+		defer func() { saving.finish(err == nil, console) }()
+		if len(t.toStage) > 0 {
+			<-saving.done // Or a short job's files could be deleted before the cluster knows to keep them.
+		}
+	}
 	// A submit that was cut short could leave an application that nobody knows to kill.
 	return c.Submit(context.WithoutCancel(ctx), request)
 }
