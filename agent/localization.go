@@ -15,7 +15,7 @@ import (
 func (n *node) openLocalizer(containerExecutor executor.Executor, apps []events.AppID) (err error) {
 	n.localizer, err = localizer.Open(localizer.Config{
 		StateDir: n.private("cache"), LocalDirs: n.health.LocalDirs, CleanupDirs: n.health.AnsweringLocalDirs,
-		Boot: n.boot, Apps: apps, Account: containerExecutor.Account,
+		Boot: n.boot, Apps: apps, Account: containerExecutor.Account, Images: n.images,
 		Executable: n.config.Executable, Settings: n.config.Settings, Logger: n.config.Logger,
 		OpenStaged: func(ctx context.Context, url string, token []byte) (io.ReadCloser, int64, error) {
 			return staging.Open(ctx, n.conn, url, token)

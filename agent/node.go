@@ -16,10 +16,12 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/hadoopconf"
 	"github.com/bobbin-rm/bobbin/agent/hadoopipc"
 	"github.com/bobbin-rm/bobbin/agent/health"
+	"github.com/bobbin-rm/bobbin/agent/image"
 	"github.com/bobbin-rm/bobbin/agent/launcher"
 	"github.com/bobbin-rm/bobbin/agent/localizer"
 	"github.com/bobbin-rm/bobbin/agent/loghandler"
 	"github.com/bobbin-rm/bobbin/agent/monitor"
+	"github.com/bobbin-rm/bobbin/agent/oci"
 	"github.com/bobbin-rm/bobbin/agent/outputs"
 	"github.com/bobbin-rm/bobbin/agent/statestore"
 	"github.com/bobbin-rm/bobbin/agent/statusupdater"
@@ -53,6 +55,10 @@ type node struct {
 	keys atomic.Pointer[rotatedKeys]
 	// keysChanged holds at most one signal.
 	keysChanged chan struct{}
+
+	// These are nil if the node runs no images.
+	runtime *oci.Runtime
+	images  *image.Puller
 
 	hadoopConf *hadoopconf.Dirs
 	// hadoopConfDue fires when a write that failed is to be tried again.
@@ -102,6 +108,9 @@ func (n *node) open() (err error) {
 		return err
 	}
 	n.onClose(store.Close)
+	if err := n.openImages(); err != nil {
+		return err
+	}
 	n.trigger = statusupdater.NewTrigger()
 	n.health, err = health.Open(health.Config{
 		Dir: n.config.Dir, Settings: n.config.Settings, Logger: n.config.Logger, Dev: n.config.Dev, Changed: n.trigger.Pull,
@@ -164,7 +173,7 @@ func (n *node) openManager(store *statestore.Store, saved statestore.State) erro
 	containersLauncher, err := launcher.Open(launcher.Config{
 		Node: n.id(), HTTPPort: n.web.Port(), Cluster: n.conn.Config, Executable: n.config.Executable,
 		Executor: containerExecutor, Settings: n.config.Settings, HasGPUs: n.declaration.Capacity.Named[events.GPU] > 0,
-		HadoopConf: n.hadoopConf.For,
+		HadoopConf: n.hadoopConf.For, Runtime: n.runtime,
 	})
 	if err != nil {
 		return err

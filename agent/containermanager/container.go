@@ -39,6 +39,8 @@ type outcome struct {
 	exitStatus  int32
 	diagnostics string
 	usage       monitor.Usage
+	// refusedImage is set if the container asked for one that only other nodes may run.
+	refusedImage string
 }
 
 func (c *container) id() string { return c.claims.Container }
@@ -59,7 +61,7 @@ func (c *container) enter(phase lifecycle.ContainerPhase) {
 }
 
 func (c *container) initTrigger() lifecycle.ContainerTrigger {
-	if len(c.start.Launch.Files) == 0 {
+	if !needsLocalizing(c.start.Launch) {
 		return lifecycle.InitWithoutFiles
 	}
 	return lifecycle.Init
@@ -156,6 +158,7 @@ func (m *Manager) complete(c *container) {
 		Container: c.id(), Tag: c.start.GetTag(), Phases: c.status.GetPhases(), Complete: true,
 		ExitStatus: c.outcome.exitStatus, Diagnostics: protocol.Clip(c.outcome.diagnostics, protocol.MaxDiagnosticsBytes),
 		PeakMemoryBytes: c.outcome.usage.PeakMemoryBytes, CpuMs: c.outcome.usage.CPU.Milliseconds(),
+		RefusedImage: c.outcome.refusedImage,
 	}
 	m.config.GPUs.Release(c.claims)
 	c.start, c.workspace = nil, localizer.Workspace{}

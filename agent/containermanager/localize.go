@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/cockroachdb/errors"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-rm/bobbin/agent/image"
 	"github.com/bobbin-rm/bobbin/agent/launcher"
 	"github.com/bobbin-rm/bobbin/agent/lifecycle"
 	"github.com/bobbin-rm/bobbin/agent/localizer"
@@ -13,14 +15,29 @@ import (
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
+// imageOf is for a launch that has passed its checks.
+func imageOf(launch *events.LaunchContext) string {
+	wanted, _ := protocol.ImageOf(launch)
+	return wanted.Reference
+}
+
+func needsLocalizing(launch *events.LaunchContext) bool {
+	return len(launch.Files) > 0 || imageOf(launch) != ""
+}
+
 func (m *Manager) localize(ctx context.Context, c *container, job launcher.Container) {
 	workspace, err := m.config.Localizer.Localize(ctx, localizer.Container{
 		Claims: job.Claims, Files: job.Start.Launch.Files, Token: job.Start.Token, HadoopTokens: job.Start.Launch.Tokens,
 		Env:      job.Start.Launch.Env,
+		Image:    imageOf(job.Start.Launch),
 		Progress: func(progress *events.Localization) { m.post(func() { m.noteProgress(c, progress) }) },
 	})
 	if err != nil {
-		m.end(c, lifecycle.ResourceFailed, m.failure(c, err))
+		result := m.failure(c, err)
+		if errors.Is(err, image.ErrRefused) {
+			result.refusedImage = imageOf(job.Start.Launch)
+		}
+		m.end(c, lifecycle.ResourceFailed, result)
 		return
 	}
 	m.post(func() {

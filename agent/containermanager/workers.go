@@ -58,7 +58,7 @@ func (m *Manager) launch(ctx context.Context, c *container, job launcher.Contain
 }
 
 func (m *Manager) spawn(ctx context.Context, job launcher.Container) (_ executor.Process, err error) {
-	if len(job.Start.Launch.Files) == 0 { // It skipped LOCALIZING, and has no directory yet.
+	if !needsLocalizing(job.Start.Launch) { // It skipped LOCALIZING, and has no directory yet.
 		if job.Workspace, err = m.config.Localizer.Localize(ctx, localizer.Container{Claims: job.Claims}); err != nil {
 			return nil, err
 		}

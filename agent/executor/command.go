@@ -75,11 +75,11 @@ func (c *commands) end() {
 }
 
 func (s *session) Run(ctx context.Context, command Command) (int32, error) {
-	process, script, err := s.prepare(command)
+	process, release, err := s.prepare(command)
 	if err != nil {
 		return 0, err
 	}
-	defer script.Close()
+	defer release()
 	if !s.commands.begin() {
 		return 0, ErrContainerEnded
 	}
@@ -116,7 +116,7 @@ func (s *session) await(ctx context.Context, process *exec.Cmd) (int32, error) {
 }
 
 // prepare returns a process that takes on the owner's account before it enters the directory.
-func (s *session) prepare(command Command) (_ *exec.Cmd, script *os.File, err error) {
+func (s *session) prepare(command Command) (_ *exec.Cmd, release func(), err error) {
 	run, err := s.run.read()
 	switch {
 	case err != nil:
@@ -133,6 +133,9 @@ func (s *session) prepare(command Command) (_ *exec.Cmd, script *os.File, err er
 	if err := command.handOver(owner); err != nil {
 		return nil, nil, err
 	}
+	if s.run.bundle().Exists() {
+		return s.enterImage(command)
+	}
 	process := &exec.Cmd{
 		Path: s.executor.bash, Args: append([]string{"bash", "--norc", "-c", enter, "bash"}, command.Argv...),
 		Dir: run.Entry.Dir, Env: append([]string{"SHELL=" + s.executor.bash}, command.Env...),
@@ -142,9 +145,9 @@ func (s *session) prepare(command Command) (_ *exec.Cmd, script *os.File, err er
 	if err := s.executor.adjustPriority(process); err != nil {
 		return nil, nil, err
 	}
-	script, err = memoryFile(run.Entry.Script)
+	script, err := memoryFile(run.Entry.Script)
 	process.ExtraFiles = []*os.File{script}
-	return process, script, err
+	return process, func() { script.Close() }, err
 }
 
 // connect leaves out the files that are nil, which as interfaces would not be.

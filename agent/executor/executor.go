@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/bobbin-rm/bobbin/agent/cgroup"
+	"github.com/bobbin-rm/bobbin/agent/oci"
 	"github.com/bobbin-rm/bobbin/agent/relay"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/settings"
@@ -46,6 +47,8 @@ type Spec struct {
 	Stdout, Stderr *os.File
 	// Program, if set, is what the script reaches as ProgramPath.
 	Program *os.File
+	// Image, if set, is run in place of Script and Enter, and needs Program.
+	Image *oci.Container
 }
 
 // Process is a container's launch script and all that descends from it.

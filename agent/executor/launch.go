@@ -101,6 +101,11 @@ func (e *executor) spawn(s *session, spec Spec, owner *account.Account, run runR
 		Stdout: pipes[0], Stderr: pipes[1], ExtraFiles: []*os.File{exitFile, spec.Program, nil, runFile},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: owner.Credential()},
 	}
+	if spec.Image != nil {
+		if err := s.enclose(command, *spec.Image); err != nil {
+			return err
+		}
+	}
 	if err := e.adjustPriority(command); err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func (f runFile) removeCgroup() error {
 
 // release removes the cgroup and the files. The wrapper of a launch that was cut short keeps the old ones.
 func (f runFile) release() error {
-	for _, suffix := range []string{exitSuffix, fifoSuffix, commandsSuffix} {
+	for _, suffix := range []string{exitSuffix, fifoSuffix, commandsSuffix, bundleSuffix} {
 		if err := os.RemoveAll(string(f) + suffix); err != nil {
 			return errors.WithStack(err)
 		}

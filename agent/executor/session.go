@@ -125,10 +125,10 @@ func (s *session) Exit() (Exit, bool) {
 	if gone && s.reaped != nil {
 		exit := Exit{Status: exitCodeOf(s.reaped), CPU: s.reaped.UserTime() + s.reaped.SystemTime()}
 		exit.LargestBytes = largestBytes(s.reaped)
-		return exit, true
+		return s.explain(exit), true
 	}
 	if code, exited := s.run.exitCode(); exited {
-		return Exit{Status: code}, true
+		return s.explain(Exit{Status: code}), true
 	}
 	const diagnostics = "The container left no exit code: its node rebooted, or its launch script was killed."
 	return Exit{Status: events.ExitAborted, Diagnostics: diagnostics}, gone

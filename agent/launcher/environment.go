@@ -77,6 +77,9 @@ func (l *Launcher) inherited(c Container) map[string]string {
 	if classPath, set := variables["HADOOP_CLASSPATH"]; set {
 		variables[confdir.EnvNodeClassPath] = classPath
 	}
+	for name := range byName(c.imageEnv()) {
+		delete(variables, name) // An image knows better where its own programs are.
+	}
 	return variables
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/account"
 	"github.com/bobbin-rm/bobbin/agent/executor"
 	"github.com/bobbin-rm/bobbin/agent/localizer"
+	"github.com/bobbin-rm/bobbin/agent/oci"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/settings"
 	"github.com/bobbin-rm/bobbin/protocol"
@@ -41,7 +42,9 @@ type Config struct {
 	// Executable is the file that protocol.AgentExecutable stands for.
 	Executable string
 	Executor   executor.Executor
-	Settings   *settings.Values
+	// Runtime is nil if the node runs no images.
+	Runtime  *oci.Runtime
+	Settings *settings.Values
 }
 
 // Container is a container whose files are in place.
@@ -117,7 +120,12 @@ func (l *Launcher) Launch(ctx context.Context, c Container) (executor.Process, e
 	}
 	exports := l.exports(c)
 	spec.Enter = exports.enterScript()
-	if runsAgent(c.Start.Launch) {
+	if c.Workspace.Image != nil {
+		if spec.Image, err = l.inImage(c, exports); err != nil {
+			return nil, err
+		}
+	}
+	if runsAgent(c.Start.Launch) || spec.Image != nil {
 		spec.Program = l.program
 	}
 	err = owner.Do(func() (err error) {

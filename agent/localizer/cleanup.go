@@ -32,6 +32,7 @@ func (s *Service) removeWorkspace(claims *protocol.ContainerClaims) error {
 
 // CleanupApp deletes all that an application has on the node's local disks.
 func (s *Service) CleanupApp(app events.AppID, user string) error {
+	s.config.Images.Forget(app)
 	var containers []events.ContainerID
 	var copies []*resource
 	var borrowed []entry

@@ -163,6 +163,13 @@ func (s *Service) fetch(ctx context.Context, d *download) (fetch.Result, error) 
 	}
 	var content io.Reader
 	switch {
+	case d.request.layer != nil:
+		layer, err := d.request.layer.Open(ctx)
+		if err != nil {
+			return fetch.Result{}, err
+		}
+		defer layer.Close()
+		content, request.Size = layer, d.request.layer.Size
 	case file.Url == "":
 		content = bytes.NewReader(file.Content)
 		request.Size = int64(len(file.Content))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/errors"
 
+	"github.com/bobbin-rm/bobbin/agent/image"
 	"github.com/bobbin-rm/bobbin/agent/localizer/fetch"
 	"github.com/bobbin-rm/bobbin/client/staging"
 	"github.com/bobbin-rm/bobbin/events"
@@ -50,6 +51,8 @@ type request struct {
 	mustBePublic bool
 	// content is set if an earlier copy under the same key tells which kept copy has the files.
 	content string
+	// layer is set for a part of the container's image, which gets no link.
+	layer *image.Layer
 }
 
 // direct says that the file is written straight into the working directory.

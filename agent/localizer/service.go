@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/errors"
 
 	"github.com/bobbin-rm/bobbin/agent/account"
+	"github.com/bobbin-rm/bobbin/agent/image"
 	"github.com/bobbin-rm/bobbin/agent/localizer/fetch"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/ctxtime"
@@ -43,6 +44,8 @@ type Config struct {
 	Account func(user string) (*account.Account, error)
 	// Executable is the program that serves fetch.Command.
 	Executable string
+	// Images is nil if the node runs none.
+	Images *image.Puller
 	// OpenStaged reads a file that was staged through the cluster.
 	OpenStaged func(ctx context.Context, url string, containerToken []byte) (io.ReadCloser, int64, error)
 	// SystemCredentials returns the token file, if any, that the leader has fetched for an application.

@@ -138,7 +138,7 @@ func (s *Service) await(ctx context.Context, c Container, links []*link) error {
 }
 
 func progress(c Container, links []*link) *events.Localization {
-	files := int32(len(c.Files))
+	files := int32(len(c.Files) + len(layersOf(links)))
 	report := &events.Localization{Container: c.Claims.Container, Files: files, FilesDone: files}
 	known := true
 	for _, l := range links {

@@ -19,6 +19,8 @@ import (
 type Container struct {
 	Claims *protocol.ContainerClaims
 	Files  []*events.LocalResource
+	// Image is the full reference of the image that it runs in, if any.
+	Image string
 	// Token gives the right to read staged files.
 	Token []byte
 	// HadoopTokens is the launch's token file, which gives the right to read a kerberized HDFS or a bucket.
@@ -34,6 +36,10 @@ type Workspace struct {
 	Dir string
 	// AppDirs and UserDirs have an entry on each disk. What is in AppDirs outlasts the container.
 	AppDirs, UserDirs []string
+	// Copies are the files and directories to which its links lead.
+	Copies []string
+	// Image is nil for a process of the host.
+	Image *Image
 	// What was fetched for the container, what it shares with an earlier one, and how long that took.
 	FetchedBytes, FetchedFiles, CachedBytes, CachedFiles int64
 	Elapsed                                              time.Duration
@@ -84,6 +90,11 @@ func (s *Service) Localize(ctx context.Context, c Container) (workspace Workspac
 	if err != nil {
 		return workspace, err
 	}
+	image, layers, err := s.planImage(ctx, c)
+	if err != nil {
+		return workspace, err
+	}
+	requests = append(requests, layers...)
 	owner, err := s.config.Account(c.Claims.User)
 	if err != nil {
 		return workspace, err
@@ -91,11 +102,12 @@ func (s *Service) Localize(ctx context.Context, c Container) (workspace Workspac
 	if workspace, err = s.makeWorkspace(c.Claims, owner); err != nil {
 		return workspace, errors.Mark(errors.Wrap(err, "make the container's directory"), ErrNoWorkspace)
 	}
+	workspace.Image = image
 	var links []*link
 	if len(requests) > 0 {
 		links, err = s.obtain(ctx, c, owner, requests)
 	}
-	if err == nil && len(c.Files) > 0 {
+	if err == nil && len(c.Files)+len(links) > 0 {
 		err = owner.Do(func() error { return workspace.fill(c.Files, links) })
 	}
 	if err != nil {
@@ -138,6 +150,11 @@ func (w *Workspace) fill(files []*events.LocalResource, links []*link) error {
 	}
 	for _, l := range links {
 		w.count(l.resource.Bytes, l.joined || l.resource.reused)
+		if isLayer(l) {
+			w.Image.Layers = append(w.Image.Layers, l.resource.path())
+			continue
+		}
+		w.Copies = append(w.Copies, l.resource.path())
 		if err := root.Symlink(l.resource.path(), filepath.Clean(l.file.Name)); err != nil {
 			return failed(l.file, fetch.Local(err))
 		}

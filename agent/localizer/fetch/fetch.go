@@ -280,6 +280,9 @@ const (
 
 // format is empty for a file that is only copied.
 func (f *fetcher) format() string {
+	if f.Type == TypeLayer {
+		return formatTar
+	}
 	if f.Type != events.TypeArchive && f.Type != events.TypePattern {
 		return ""
 	}
@@ -316,6 +319,9 @@ func (f *fetcher) unpackDownload(out *tree) error {
 		unpack = f.unzip
 	}
 	if err := unpack(inner, archive); err != nil {
+		return err
+	}
+	if err := inner.applyWhiteouts(); err != nil {
 		return err
 	}
 	if f.filtered() {

@@ -3,11 +3,13 @@ package fetch
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"io"
 	"os"
 
 	"github.com/cockroachdb/errors"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	tarOverhead = 4096
 	// slack is for the parts of an archive that belong to no entry.
 	slack = 1 << 20
+	// maxZstdWindow is what the zstd program takes unless it is told otherwise.
+	maxZstdWindow = 128 << 20
 )
 
 // damaged explains an error from reading an archive. Errors of limits and disks stay as they are.
@@ -40,10 +44,15 @@ func (f *fetcher) explainDamage(content io.Reader) io.Reader {
 // decompress goes by content, as tar does: servers and browsers undo gzip and keep the name.
 func decompress(archive io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(archive, 64<<10)
-	if magic, _ := buffered.Peek(2); string(magic) != "\x1f\x8b" {
-		return buffered, nil
+	magic, _ := buffered.Peek(4)
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return gzip.NewReader(buffered)
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		// With no goroutines of its own, it needs no closing.
+		return zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	}
-	return gzip.NewReader(buffered)
+	return buffered, nil
 }
 
 func (f *fetcher) untar(out *tree, archive *os.File) error {
@@ -56,6 +65,7 @@ func (f *fetcher) untar(out *tree, archive *os.File) error {
 	stream := f.meter(plain, whole)
 	// Some writers leave out the end marker. Only gzip's checksum tells that from a file that was cut short.
 	_, checksummed := plain.(*gzip.Reader)
+	checksummed = checksummed || f.Type == TypeLayer
 	reader := tar.NewReader(stream)
 	for {
 		before := whole.left
@@ -90,6 +100,9 @@ func (f *fetcher) untarEntry(out *tree, header *tar.Header, content io.Reader) e
 	name, err := entryName(header.Name)
 	if err != nil {
 		return err
+	}
+	if f.Type == TypeLayer && out.noteLayerEntry(name, header) {
+		return nil
 	}
 	switch header.Typeflag {
 	case tar.TypeDir, incrementalDir:

@@ -33,6 +33,8 @@ type tree struct {
 	// parent is the directory of the last file. The next is likely to be there too, and the root opens every level anew.
 	parent     *os.Root
 	parentName string
+	// whiteouts are those that a layer has had so far.
+	whiteouts []string
 }
 
 func (f *fetcher) openTree(dir string) (*tree, error) {
@@ -236,7 +238,7 @@ const (
 // measure also undoes what the umask did to directories, and makes a conda environment writable.
 func (t *tree) measure() (result Result, err error) {
 	_, err = t.root.Lstat(t.Name + condaUnpack)
-	result.Conda = err == nil && t.format() != ""
+	result.Conda = err == nil && t.format() != "" && t.Type != TypeLayer
 	err = t.walk(func(file found) error {
 		if t.besideCopy(file.name) {
 			return nil
