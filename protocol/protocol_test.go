@@ -99,7 +99,7 @@ func TestAPatternThatNoNodeCouldUseIsRefused(t *testing.T) {
 	}
 }
 
-func TestALaunchThatAsksForDockerDoesNotRunOnTheHost(t *testing.T) {
+func TestALaunchThatAsksForARuntimeAndNoImageDoesNotRunOnTheHost(t *testing.T) {
 	for runtime, runs := range map[string]bool{"": true, "default": true, "docker": false, "runc": false} {
 		env := map[string][]byte{"YARN_CONTAINER_RUNTIME_TYPE": []byte(runtime)}
 		err := protocol.CheckLaunch(&events.LaunchContext{ShellCommand: []string{"true"}, Env: env})

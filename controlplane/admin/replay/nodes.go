@@ -27,6 +27,7 @@ func (s *simulation) setNode(recorded *projections.Node) {
 	if recorded.Active() {
 		_, err := s.batch.RegisterNode(caller, &protocol.RegisterNodeRequest{
 			Instance: actor, Capacity: recorded.Capacity, Rack: recorded.Declared.Rack, Label: recorded.Label,
+			ImageRuntime: recorded.Declared.ImageRuntime, ImageRegistries: recorded.Declared.ImageRegistries,
 			Health: &protocol.NodeHealth{Healthy: recorded.Usable() && !s.silent[recorded.ID]},
 		})
 		must(err)

@@ -8,7 +8,14 @@ import (
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
-var anyCommand = &events.LaunchContext{ShellCommand: []string{"true"}}
+// anyCommand runs in the image, if there is one, since that decides which nodes will do.
+func anyCommand(image string) *events.LaunchContext {
+	launch := &events.LaunchContext{ShellCommand: []string{"true"}}
+	if image != "" {
+		launch.Env = map[string][]byte{protocol.EnvRuntime: []byte("docker"), protocol.EnvDockerImage: []byte(image)}
+	}
+	return launch
+}
 
 // submit takes a job through the rule that every submission goes through, under the ID that it had.
 func (s *simulation) submit(j *job) {
@@ -78,8 +85,9 @@ func (j *job) submission() (protocol.Principal, *protocol.SubmitAppRequest) {
 		request.FailureValidityMs = 1 // Its limit on attempts depends on its tasks' tags. History says when it failed.
 	}
 	if !spec.Unmanaged {
-		request.Master = anyCommand
+		request.Master = anyCommand(spec.MasterImage)
 	}
+	request.Task = anyCommand(spec.Image)
 	return user, request
 }
 

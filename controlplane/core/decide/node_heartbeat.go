@@ -76,10 +76,14 @@ func (b *Batch) recordStatus(container *projections.Container, status *protocol.
 	b.recordLocalization(container, status.Localization)
 	b.recordResize(container, status)
 	if status.Complete {
-		b.complete(container, &events.ContainerCompleted{
+		exit := &events.ContainerCompleted{
 			ExitStatus: status.ExitStatus, Diagnostics: clip(status.Diagnostics),
 			PeakMemoryBytes: status.PeakMemoryBytes, CpuMs: status.CpuMs,
-		})
+		}
+		if status.RefusedImage != "" {
+			b.learnImage(container, exit, status.RefusedImage)
+		}
+		b.complete(container, exit)
 	}
 }
 

@@ -44,6 +44,7 @@ func (b *Batch) RegisterNodeWithRackError(
 	if b.mayLog(&events.NodeRegistered{RackError: rackError}) {
 		registered.RackError = rackError
 	}
+	b.declareImages(registered, request)
 	node := b.state.Node(caller.Name)
 	switch {
 	case node == nil || !node.Active():
@@ -80,6 +81,7 @@ func checkRegistration(request *protocol.RegisterNodeRequest) error {
 	for _, address := range request.Addresses {
 		bounds = append(bounds, tagBound("an address", address))
 	}
+	bounds = append(bounds, imageBounds(request)...)
 	return cmp.Or(within(bounds...), checkCapacity(request.Capacity.Canonical()), protocol.CheckLabel(request.Label))
 }
 

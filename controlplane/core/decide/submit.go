@@ -131,8 +131,9 @@ func (b *Batch) specOf(request *protocol.SubmitAppRequest) (*events.AppSubmitted
 	}
 	describeInputs(spec, request.Master)
 	describeInputs(spec, request.Task)
+	imageErr := b.describeImages(spec, request)
 	size := bound{"bytes of command, variables' names and files", proto.Size(spec), maxSpecBytes}
-	return spec, cmp.Or(amErr, taskErr, within(size))
+	return spec, cmp.Or(amErr, taskErr, imageErr, within(size))
 }
 
 func checkSubmission(request *protocol.SubmitAppRequest) error {

@@ -14,6 +14,7 @@ func Node(s *projections.State, node *projections.Node) *protocol.NodeReport {
 		Id: node.ID, State: nodeState(node), Reason: node.Reason, Cordoned: node.Cordoned, Rack: node.Declared.Rack,
 		NodeHostName: events.HostOf(node.ID), NodeHttpAddress: HTTPAddress(s, node.ID), Version: node.Declared.Version,
 		HealthPending: node.HealthPending, RackError: node.Declared.RackError,
+		ImageRuntime: node.Declared.ImageRuntime, ImageRegistries: node.Declared.ImageRegistries,
 		HealthReport: node.HealthReport, LastHealthUpdate: node.ChangedMs, NumContainers: int32(node.Containers),
 		TotalResource: node.Capacity, UsedResource: node.Used.Plus(nil),
 		UsedMemoryMb: node.Used.GetMemoryMib(), UsedVirtualCores: node.Used.GetVcores(),

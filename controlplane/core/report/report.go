@@ -21,7 +21,7 @@ func App(s *projections.State, app *projections.App) *protocol.AppReport {
 	r := &protocol.AppReport{
 		Id: app.ID, User: app.User, Name: app.Spec.Name, Queue: projections.QueueName(app.Queue),
 		Priority: app.Priority, UnmanagedApplication: app.Spec.Unmanaged, PendingContainers: app.Wanted,
-		AppNodeLabelExpression: app.Spec.Label, AmNodeLabelExpression: app.Spec.LabelOfMaster(),
+		AppNodeLabelExpression: app.Spec.Label, AmNodeLabelExpression: app.Spec.LabelOfMaster(), Image: app.Image,
 		NumNonAmContainerPreempted: app.PreemptedTasks, NumAmContainerPreempted: app.PreemptedAMs,
 		ApplicationType: app.Spec.ApplicationType, ApplicationTags: strings.Join(app.Spec.Tags, ","),
 		State: app.State, FinalStatus: app.FinalStatus, Diagnostics: app.Diagnostics, FailedContainer: app.FailedContainer,

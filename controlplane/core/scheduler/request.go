@@ -167,6 +167,8 @@ func (r *request) excludes(node *projections.Node) exclusion {
 		return excluded
 	}
 	switch {
+	case !node.Declared.Runs(r.image()):
+		return lacksImage(node)
 	case r.s.BlacklistsNode(r.ask.Attempt, node):
 		return exclusion{"NODE_BLACKLISTED", "on the application's blacklist"}
 	case r.avoided[node.ID]:
@@ -177,6 +179,21 @@ func (r *request) excludes(node *projections.Node) exclusion {
 		return neededForTasks
 	}
 	return notExcluded
+}
+
+// image is the one in which the ask's containers will run, as far as that is known.
+func (r *request) image() string {
+	if r.ask.AM {
+		return r.app.Spec.MasterImage
+	}
+	return r.app.Image
+}
+
+func lacksImage(node *projections.Node) exclusion {
+	if node.Declared.ImageRuntime == "" {
+		return exclusion{"NODE_NO_RUNTIME", "without a runtime for its image (crun or runc)"}
+	}
+	return exclusion{"NODE_REGISTRY", "not allowed its image's registry (bobbin.nodemanager.images.allowed-registries)"}
 }
 
 // unavailable is why an active node takes no more work from anyone.

@@ -154,7 +154,7 @@ func (e *partitionExplainer) once(want *request, explain func(*request) Reason) 
 		return explain(want)
 	}
 	shape := fmt.Sprint(app.Queue, ask.AM, ask.Label, ask.Batch(), ask.Resource.Describe(), app.Gang,
-		app.Task.Describe(), want.countIncreasesAhead())
+		app.Task.Describe(), want.countIncreasesAhead(), want.image())
 	if _, known := e.byShape[shape]; !known {
 		e.byShape[shape] = explain(want)
 	}
