@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -84,7 +83,7 @@ func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 		Array: j.array(), After: j.After, ViewAcl: j.View, ModifyAcl: j.Modify,
 		MasterResource: &events.Resource{MemoryMib: masterMemoryMiB, Vcores: 1},
 		TaskResource:   j.Resource,
-		Task:           &events.LaunchContext{Env: j.Env, Files: j.Files, Outputs: j.Outputs},
+		Task:           &events.LaunchContext{Env: j.taskEnv(), Files: j.Files, Outputs: j.Outputs},
 		Master: &events.LaunchContext{
 			Argv:   argv(append([]string{protocol.AgentExecutable, MasterCommand, "--"}, j.Command...)),
 			Files:  []*events.LocalResource{{Name: fileName, Content: content}},
@@ -118,8 +117,7 @@ func (j Job) check() error {
 }
 
 func (j Job) launch(task int) *events.LaunchContext {
-	env := make(map[string][]byte, len(j.Env)+1)
-	maps.Copy(env, j.Env)
+	env := j.taskEnv()
 	env[EnvTaskIndex] = []byte(strconv.Itoa(task))
 	return &events.LaunchContext{Argv: argv(j.Command), Env: env, Files: j.Files, Tokens: j.Tokens, Outputs: j.Outputs}
 }

@@ -111,7 +111,7 @@ func appRows(app *protocol.AppReport, trackingURL string) [][]any {
 	}
 	rows = slices.Concat(rows, workRows(app), [][]any{
 		{"Started", localTime(app.StartedTime)}, {"Finished", localTime(app.FinishedTime)}, {"Elapsed", elapsed(app)},
-		{"Lifetime", lifetime(app)},
+		{"Lifetime", lifetime(app)}, {"Image", app.Image},
 		{"Containers", fmt.Sprintf("%d, with %s", max(app.RunningContainers, 0), held.Describe())},
 		{"Pending", plural(app.PendingContainers, "container")}, {"Preempted", preempted(app)},
 		{"Tracking URL", trackingURL},

@@ -78,6 +78,7 @@ func nodeRows(node *protocol.NodeReport) [][]any {
 		{"Rack", node.Rack}, {"Rack error", node.RackError},
 		{"Label", nodeLabel(node)}, {"HTTP address", node.NodeHttpAddress}, {"Version", node.Version},
 		{"Containers", node.NumContainers}, {"Memory", memoryUse(node)}, {"Vcores", vcoreUse(node)},
+		{"Image runtime", node.ImageRuntime}, {"Registries", strings.Join(node.ImageRegistries, ", ")},
 		{"Resources", namedUse(node)}, {"Last heard", localTime(node.LastHealthUpdate)},
 	}, healthRows(node.HealthReport)...)
 }

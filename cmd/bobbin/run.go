@@ -68,6 +68,7 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 		"put the file at `PATH|URL[#NAME]` in each task's directory; may be repeated")
 	flags.StringArrayVar(&o.archives, "archive", nil,
 		"unpack the archive at `PATH|URL[#NAME]` there, as a directory; may be repeated")
+	addImageFlags(flags, &o.job)
 	flags.IntVar(&o.job.Retries, "retries", 0, "how often to run a failed task again")
 	addArrayFlags(cmd, &o.job)
 	addOutputFlag(cmd, &o.job)
