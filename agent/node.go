@@ -23,6 +23,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/monitor"
 	"github.com/bobbin-rm/bobbin/agent/oci"
 	"github.com/bobbin-rm/bobbin/agent/outputs"
+	"github.com/bobbin-rm/bobbin/agent/ports"
 	"github.com/bobbin-rm/bobbin/agent/statestore"
 	"github.com/bobbin-rm/bobbin/agent/statusupdater"
 	"github.com/bobbin-rm/bobbin/agent/webapp"
@@ -183,10 +184,12 @@ func (n *node) openManager(store *statestore.Store, saved statestore.State) erro
 	if err != nil {
 		return err
 	}
+	taskPorts := ports.NewAllocator(settings.TaskPorts.Get(n.config.Settings))
+	n.closers = append(n.closers, taskPorts.Close)
 	n.manager = containermanager.Open(containermanager.Config{
 		Node: n.id(), Boot: n.boot, Store: store, Launcher: containersLauncher, Executor: containerExecutor, Logs: n.logs,
 		Localizer: n.localizer, Monitor: containersMonitor, Health: n.health, Services: n.services,
-		GPUs: gpus, Logger: n.config.Logger, Changed: n.trigger.Pull,
+		GPUs: gpus, Ports: taskPorts, Grace: n.graceLimits(), Logger: n.config.Logger, Changed: n.trigger.Pull,
 		Outputs: outputs.NewKeeper(outputs.Config{
 			Conn: n.conn, Account: containerExecutor.Account, OpenWorkspace: n.localizer.OpenWorkspace,
 			Logger: n.config.Logger,
@@ -241,8 +244,16 @@ func (n *node) run(ctx context.Context) error {
 	return err
 }
 
+func (n *node) graceLimits() containermanager.GraceLimits {
+	return containermanager.GraceLimits{
+		Max:              settings.MaxGrace.Get(n.config.Settings),
+		MaxWhenPreempted: settings.MaxPreemptionGrace.Get(n.config.Settings),
+	}
+}
+
 func (n *node) stopContainers(diagnostics string) error {
-	killing, cancel := context.WithTimeout(context.Background(), settings.KillDelay.Get(n.config.Settings)+killTimeout)
+	grace := max(settings.KillDelay.Get(n.config.Settings), n.graceLimits().Max)
+	killing, cancel := context.WithTimeout(context.Background(), grace+killTimeout)
 	defer cancel()
 	err := n.manager.StopAll(killing, diagnostics)
 	uploading, cancel := context.WithTimeout(context.Background(), uploadTimeout)
@@ -251,7 +262,20 @@ func (n *node) stopContainers(diagnostics string) error {
 	return err
 }
 
+// withdrawEndpoints has clients sent elsewhere before the node's containers get their signals.
+func (n *node) withdrawEndpoints(updater *statusupdater.Updater) {
+	if !n.manager.WithdrawEndpoints() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), unregisterTimeout)
+	defer cancel()
+	if _, err := updater.Step(ctx); err != nil {
+		n.config.Logger.Warn("the endpoints of the node's containers are still listed", "error", err)
+	}
+}
+
 func (n *node) leave(updater *statusupdater.Updater) error {
+	n.withdrawEndpoints(updater)
 	if err := n.stopContainers("Container killed because its node was shut down."); err != nil {
 		return err
 	}

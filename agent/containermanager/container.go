@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/localizer"
 	"github.com/bobbin-rm/bobbin/agent/monitor"
 	"github.com/bobbin-rm/bobbin/agent/statestore"
+	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
 
@@ -31,6 +32,9 @@ type container struct {
 	// interrupt ends the worker that is localizing, launching or watching.
 	interrupt context.CancelCauseFunc
 	sizes     sizes
+	ports     []*events.Port
+	// health is the latest change that its health check has found.
+	health *events.ContainerHealthChanged
 	// signals has a lock of its own.
 	signals signals
 }
@@ -48,15 +52,22 @@ func (c *container) id() string { return c.claims.Container }
 func (c *container) record() *statestore.Container {
 	return &statestore.Container{
 		Claims: c.claims, Start: c.start, Status: c.status, Stop: c.stop, Boot: c.boot, Acknowledged: c.acknowledged,
-		Resized: c.sizes.granted,
+		Resized: c.sizes.granted, Ports: c.ports, Health: c.health,
 	}
+}
+
+// saveUnstopped saves a container that has not been stopped. The next agent works out its later phases for itself.
+func (m *Manager) saveUnstopped(c *container) {
+	record := c.record()
+	record.Status = &protocol.ContainerStatus{Container: c.id(), Tag: c.status.Tag, Phases: c.status.Phases[:1]}
+	m.config.Store.PutContainer(record)
 }
 
 func (c *container) enter(phase lifecycle.ContainerPhase) {
 	c.phase = phase
 	c.status = &protocol.ContainerStatus{
 		Container: c.id(), Tag: c.start.GetTag(), Phases: append(slices.Clip(c.status.GetPhases()), string(phase)),
-		Version: c.inForce().Version,
+		Version: c.inForce().Version, Health: c.health,
 	}
 }
 
@@ -161,6 +172,8 @@ func (m *Manager) complete(c *container) {
 		RefusedImage: c.outcome.refusedImage,
 	}
 	m.config.GPUs.Release(c.claims)
+	m.config.Ports.Release(c.ports)
+	c.ports, c.health = nil, nil
 	c.start, c.workspace = nil, localizer.Workspace{}
 	m.config.Store.PutContainer(c.record())
 	m.gather(c)

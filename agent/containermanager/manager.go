@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-rm/bobbin/agent/auxservices"
 	"github.com/bobbin-rm/bobbin/agent/gpu"
 	"github.com/bobbin-rm/bobbin/agent/lifecycle"
+	"github.com/bobbin-rm/bobbin/agent/ports"
 	"github.com/bobbin-rm/bobbin/agent/statestore"
 	"github.com/bobbin-rm/bobbin/events"
 	"github.com/bobbin-rm/bobbin/internal/transitions"
@@ -35,7 +36,10 @@ type Config struct {
 	Health    Health
 	Services  auxservices.Services
 	// GPUs may be nil for a node that has none.
-	GPUs   *gpu.Allocator
+	GPUs *gpu.Allocator
+	// Ports may be nil for a node that gives out none.
+	Ports  *ports.Allocator
+	Grace  GraceLimits
 	Logger *slog.Logger
 	// Changed asks for a heartbeat now. It must not block.
 	Changed func()
@@ -66,6 +70,8 @@ type Manager struct {
 	// onIdle holds the channels to close when nothing is unsettled.
 	onIdle []chan struct{}
 	counts Counts
+	// leaving says that the node is about to stop its containers, and that their health checks no longer count.
+	leaving bool
 	// keysHeld ends when a container key is dropped. It is nil until someone waits for that.
 	keysHeld context.Context
 	dropKeys context.CancelFunc

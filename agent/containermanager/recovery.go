@@ -47,6 +47,8 @@ func (m *Manager) restoreContainer(record *statestore.Container) {
 	// The record is from the start, a resize or a stop, so its phase is NEW or KILLING.
 	c.phase = lifecycle.ContainerPhase(c.status.Phases[len(c.status.Phases)-1])
 	c.app = m.apps[c.claims.App]
+	c.ports, c.health = record.Ports, record.Health
+	m.config.Ports.Keep(c.ports)
 	m.addContainer(c)
 	process, err := m.config.Executor.Reacquire(c.id())
 	switch {

@@ -96,10 +96,7 @@ func (m *Manager) resize(c *container, order *protocol.ContainerResize) {
 		granted := proto.CloneOf(c.claims)
 		granted.Resource, granted.Version = order.Resource, order.Version
 		c.sizes.granted = granted
-		// The next agent works out the later phases for itself.
-		record := c.record()
-		record.Status = &protocol.ContainerStatus{Container: c.id(), Tag: c.status.Tag, Phases: c.status.Phases[:1]}
-		m.config.Store.PutContainer(record)
+		m.saveUnstopped(c)
 	}
 	m.startResizing(c)
 }

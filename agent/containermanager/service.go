@@ -56,7 +56,11 @@ func (m *Manager) StartChecked(
 		if err != nil {
 			return nil, err
 		}
-		c := m.admit(claims, start)
+		ports, err := m.config.Ports.Assign(start.Launch.Ports)
+		if err != nil {
+			return nil, err
+		}
+		c := m.admit(claims, start, ports)
 		admitted = append(admitted, c)
 		return c, nil
 	})
@@ -111,13 +115,15 @@ func (m *Manager) judgeOwner(tokens [][]byte) (admit func(user string) error) {
 }
 
 // admit takes on a container, which waits in NEW until its record is on disk.
-func (m *Manager) admit(claims *protocol.ContainerClaims, start *protocol.ContainerStart) *container {
+func (m *Manager) admit(
+	claims *protocol.ContainerClaims, start *protocol.ContainerStart, ports []*events.Port,
+) *container {
 	app, known := m.apps[claims.App]
 	if !known {
 		app = m.addApp(claims.App, claims.User)
 		m.config.Store.PutApp(&statestore.App{Id: app.id, User: app.user})
 	}
-	c := &container{claims: claims, start: start, boot: m.config.Boot}
+	c := &container{claims: claims, start: start, boot: m.config.Boot, ports: ports}
 	c.enter(lifecycle.New)
 	if app.finished {
 		m.addContainer(c)

@@ -28,7 +28,7 @@ type worker func(ctx context.Context, c *container, job launcher.Container)
 func (m *Manager) interruptible(c *container, work worker) {
 	ctx, cancel := context.WithCancelCause(m.ctx)
 	c.interrupt = cancel
-	job := launcher.Container{Claims: c.latest(), Start: c.start, Workspace: c.workspace}
+	job := launcher.Container{Claims: c.latest(), Start: c.start, Workspace: c.workspace, Ports: c.ports}
 	m.work(func() {
 		defer cancel(nil)
 		work(ctx, c, job)
@@ -97,7 +97,9 @@ func (m *Manager) watch(
 	defer process.Detach()
 	defer c.signals.attach(process)()
 	m.monitor(c, job.Claims.Resource, process)
+	stopChecking := m.checkHealth(ctx, c, process)
 	m.threads.Await(ctx, process.Done())
+	stopChecking()
 	if m.ctx.Err() != nil {
 		return
 	}
@@ -110,6 +112,7 @@ func (m *Manager) watch(
 		_, err := process.Signal(syscall.SIGKILL)
 		m.warn(err, "the container was not killed at once", c.id())
 	}
+	m.allowGrace(c, process)
 	stopErr := process.Stop(m.ctx)
 	if m.ctx.Err() != nil {
 		return

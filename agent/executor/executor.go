@@ -59,6 +59,8 @@ type Process interface {
 	Exit() (Exit, bool)
 	// Stop sends SIGTERM to whatever is left, then SIGKILL, and returns once all of it is gone.
 	Stop(context.Context) error
+	// SetGrace, before Stop, replaces the node's time between the two signals.
+	SetGrace(time.Duration)
 	// Signal sends a signal to the command's processes, and returns how many there were.
 	Signal(syscall.Signal) (int, error)
 	// Run runs a command in the container's directory, environment, account and cgroup, and then kills what is

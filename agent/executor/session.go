@@ -158,6 +158,8 @@ func (s *session) Signal(signal syscall.Signal) (int, error) {
 	return len(pids), err
 }
 
+func (s *session) SetGrace(grace time.Duration) { s.grace = grace }
+
 func (s *session) Stop(ctx context.Context) error {
 	s.commands.end()
 	err := s.terminate(ctx)

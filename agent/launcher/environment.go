@@ -119,6 +119,9 @@ func (l *Launcher) forced(c Container) map[string]string {
 	for name, metadata := range c.Services {
 		forced["NM_AUX_SERVICE_"+name] = base64.StdEncoding.EncodeToString(metadata)
 	}
+	for _, port := range c.Ports {
+		forced[protocol.PortVariable(port.Name)] = strconv.Itoa(int(port.Number))
+	}
 	// Where GPUs are shared out, a container that was granted none sees none.
 	if l.config.HasGPUs || len(c.Claims.Gpus) > 0 {
 		forced["CUDA_VISIBLE_DEVICES"] = strings.Join(c.GPUs, ",")

@@ -56,7 +56,8 @@ type Container struct {
 	// Services holds the metadata of each auxiliary service.
 	Services map[string][]byte
 	// GPUs are the indexes of its devices.
-	GPUs []string
+	GPUs  []string
+	Ports []*events.Port
 
 	owner *account.Account
 }

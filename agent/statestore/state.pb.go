@@ -7,6 +7,7 @@
 package statestore
 
 import (
+	events "github.com/bobbin-rm/bobbin/events"
 	protocol "github.com/bobbin-rm/bobbin/protocol"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -158,7 +159,10 @@ type Container struct {
 	// The ResourceManager knows that it is complete.
 	Acknowledged bool `protobuf:"varint,6,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	// The claims with its latest size, if that has changed since its start.
-	Resized       *protocol.ContainerClaims `protobuf:"bytes,7,opt,name=resized,proto3" json:"resized,omitempty"`
+	Resized *protocol.ContainerClaims `protobuf:"bytes,7,opt,name=resized,proto3" json:"resized,omitempty"`
+	// The ports that it was given, and the latest change of its health.
+	Ports         []*events.Port                 `protobuf:"bytes,320,rep,name=ports,proto3" json:"ports,omitempty"`
+	Health        *events.ContainerHealthChanged `protobuf:"bytes,321,opt,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,11 +246,25 @@ func (x *Container) GetResized() *protocol.ContainerClaims {
 	return nil
 }
 
+func (x *Container) GetPorts() []*events.Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Container) GetHealth() *events.ContainerHealthChanged {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
 var File_agent_statestore_state_proto protoreflect.FileDescriptor
 
 const file_agent_statestore_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1cagent/statestore/state.proto\x12\fbobbin.agent\x1a protocol/container_manager.proto\x1a\x1fprotocol/resource_tracker.proto\"\xad\x01\n" +
+	"\x1cagent/statestore/state.proto\x12\fbobbin.agent\x1a\x14events/service.proto\x1a protocol/container_manager.proto\x1a\x1fprotocol/resource_tracker.proto\"\xad\x01\n" +
 	"\x04Node\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12I\n" +
@@ -254,7 +272,7 @@ const file_agent_statestore_state_proto_rawDesc = "" +
 	"\x0fcluster_time_ms\x18\x04 \x01(\x03R\rclusterTimeMs\")\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04user\x18\x02 \x01(\tR\x04user\"\xde\x02\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"\xca\x03\n" +
 	"\tContainer\x128\n" +
 	"\x06claims\x18\x01 \x01(\v2 .bobbin.protocol.ContainerClaimsR\x06claims\x125\n" +
 	"\x05start\x18\x02 \x01(\v2\x1f.bobbin.protocol.ContainerStartR\x05start\x128\n" +
@@ -262,7 +280,9 @@ const file_agent_statestore_state_proto_rawDesc = "" +
 	"\x04stop\x18\x04 \x01(\v2\x1e.bobbin.protocol.ContainerStopR\x04stop\x12\x12\n" +
 	"\x04boot\x18\x05 \x01(\tR\x04boot\x12\"\n" +
 	"\facknowledged\x18\x06 \x01(\bR\facknowledged\x12:\n" +
-	"\aresized\x18\a \x01(\v2 .bobbin.protocol.ContainerClaimsR\aresizedB.Z,github.com/bobbin-rm/bobbin/agent/statestoreb\x06proto3"
+	"\aresized\x18\a \x01(\v2 .bobbin.protocol.ContainerClaimsR\aresized\x12*\n" +
+	"\x05ports\x18\xc0\x02 \x03(\v2\x13.bobbin.events.PortR\x05ports\x12>\n" +
+	"\x06health\x18\xc1\x02 \x01(\v2%.bobbin.events.ContainerHealthChangedR\x06healthB.Z,github.com/bobbin-rm/bobbin/agent/statestoreb\x06proto3"
 
 var (
 	file_agent_statestore_state_proto_rawDescOnce sync.Once
@@ -286,6 +306,8 @@ var file_agent_statestore_state_proto_goTypes = []any{
 	(*protocol.ContainerStart)(nil),       // 5: bobbin.protocol.ContainerStart
 	(*protocol.ContainerStatus)(nil),      // 6: bobbin.protocol.ContainerStatus
 	(*protocol.ContainerStop)(nil),        // 7: bobbin.protocol.ContainerStop
+	(*events.Port)(nil),                   // 8: bobbin.events.Port
+	(*events.ContainerHealthChanged)(nil), // 9: bobbin.events.ContainerHealthChanged
 }
 var file_agent_statestore_state_proto_depIdxs = []int32{
 	3, // 0: bobbin.agent.Node.registration:type_name -> bobbin.protocol.RegisterNodeResponse
@@ -294,11 +316,13 @@ var file_agent_statestore_state_proto_depIdxs = []int32{
 	6, // 3: bobbin.agent.Container.status:type_name -> bobbin.protocol.ContainerStatus
 	7, // 4: bobbin.agent.Container.stop:type_name -> bobbin.protocol.ContainerStop
 	4, // 5: bobbin.agent.Container.resized:type_name -> bobbin.protocol.ContainerClaims
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 6: bobbin.agent.Container.ports:type_name -> bobbin.events.Port
+	9, // 7: bobbin.agent.Container.health:type_name -> bobbin.events.ContainerHealthChanged
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_agent_statestore_state_proto_init() }
