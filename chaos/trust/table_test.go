@@ -54,6 +54,8 @@ func (w *world) methods(t *testing.T) []row {
 		w.method(rm, "move-app", acting, &protocol.MoveAppRequest{App: w.app, Queue: "default"}),
 		w.method(rm, "set-app-priority", acting, &protocol.SetAppPriorityRequest{App: w.app}),
 		w.method(rm, "set-app-lifetime", acting, &protocol.SetAppLifetimeRequest{App: w.app}),
+		w.method(rm, "scale-app", acting, &protocol.ScaleAppRequest{App: w.app}),
+		w.method(rm, "list-endpoints", viewing, &protocol.ListEndpointsRequest{App: w.app}),
 		w.method(rm, "get-app", viewing, &protocol.GetAppRequest{App: w.app}),
 		w.method(rm, "list-apps", people),
 		w.method(rm, "list-queues", people),

@@ -63,6 +63,8 @@ func (l Leader) routeYARN(s *rpc.Server) {
 	rpc.MoveApp.Handle(s, l.Clients.MoveApp)
 	rpc.SetAppPriority.Handle(s, l.Clients.SetAppPriority)
 	rpc.SetAppLifetime.Handle(s, l.Clients.SetAppLifetime)
+	rpc.ScaleApp.Handle(s, l.Clients.ScaleApp)
+	rpc.ListEndpoints.Handle(s, l.Clients.ListEndpoints)
 	rpc.ListQueues.Handle(s, l.Clients.ListQueues)
 	rpc.GetApp.Handle(s, l.Clients.GetApp)
 	rpc.ListApps.Handle(s, l.Clients.ListApps)

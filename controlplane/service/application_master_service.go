@@ -37,6 +37,7 @@ func (a ApplicationMasterService) RegisterApplicationMaster(
 	}
 	response := &protocol.RegisterApplicationMasterResponse{
 		MaximumAllocation: state.Settings.MaximumAllocation, Queue: projections.QueueName(state.App(attempt.App).Queue),
+		Service: state.App(attempt.App).Service,
 	}
 	for succeeded := range state.SucceededTags(attempt.App, request.AfterTag) {
 		response.MoreTags = len(response.SucceededTags) == protocol.PageBytes/2/protocol.MaxTagBytes
@@ -56,6 +57,7 @@ func (a ApplicationMasterService) RegisterApplicationMaster(
 			var kept *protocol.Grant
 			if c.Attempt != attempt.ID && !c.Master && err == nil {
 				kept, err = a.grant(state, c)
+				kept.Healthy, kept.Stopping, kept.NodeDraining = c.Healthy(), c.Stop != nil, draining(state, c.Node)
 			}
 			return kept
 		})
@@ -86,7 +88,7 @@ func (a ApplicationMasterService) Allocate(
 	// The next call is the next heartbeat, so this one must return well before the expiry.
 	wait := waitOf(min(request.WaitMs, state.Settings.MasterExpiryMs/3))
 	state, err = a.Loop.Await(ctx, wait, func(s *projections.State) bool {
-		return running(s, caller) == nil || len(refused) > 0 ||
+		return running(s, caller) == nil || len(refused) > 0 || s.App(attempt.App).ScaleSeq > after.nodes ||
 			projections.First(s.UpdatesAfter(attempt.ID, after.containers)) != nil ||
 			projections.First(s.NodesChangedAfter(after.nodes)) != nil
 	}, attempt.App, leader.TopicNodes)
@@ -99,7 +101,7 @@ func (a ApplicationMasterService) Allocate(
 	return a.allocateResponse(state, attempt, after, refused)
 }
 
-// cursors are the seqs after which a caller is told of each kind of change.
+// cursors are the seqs after which a caller is told of each kind of change. A service's size goes with the nodes.
 type cursors struct{ containers, nodes uint64 }
 
 func cursorsOf(request *protocol.AllocateRequest, attempt *projections.Attempt) cursors {
@@ -118,6 +120,9 @@ func (a ApplicationMasterService) allocateResponse(
 	response := &protocol.AllocateResponse{
 		Cursor: state.Seq, ClusterNodes: int32(state.CountActiveNodes()),
 		Headroom: a.Scheduler.Headroom(state, app), Priority: app.Priority, ResizeErrors: refused,
+	}
+	if app.ScaleSeq > after.nodes {
+		response.Scaled = app.Service
 	}
 	size := proto.Size(response)
 	nodes, more := page(state.NodesChangedAfter(after.nodes), protocol.PageBytes/2,
@@ -154,6 +159,13 @@ func (a ApplicationMasterService) addUpdate(
 		grant, err := a.grant(state, update.Container)
 		response.Granted = append(response.Granted, grant)
 		return grant, err
+	case update.IsHealth():
+		latest := update.Container.Health
+		health := &protocol.TaskHealth{
+			Container: update.Container.ID, Healthy: latest.Healthy, Failed: latest.Failed, Report: latest.Report,
+		}
+		response.Health = append(response.Health, health)
+		return health, nil
 	case update.IsResize():
 		grant, err := a.grant(state, update.Container)
 		response.Resized = append(response.Resized, grant)

@@ -117,7 +117,9 @@ func (r ResourceTrackerService) NodeHeartbeat(
 	} else {
 		response.FinishedApps, allLive = reviewEndedApps(state, caller.Name, request.AppsAsOf)
 	}
-	if allLive {
+	departed := departedServices(state, caller.Name)
+	response.FinishedApps = append(response.FinishedApps, departed...)
+	if allLive && len(departed) == 0 {
 		response.AppsAsOf = state.Seq
 	}
 	return response, nil

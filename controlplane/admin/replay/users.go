@@ -78,7 +78,7 @@ func (j *job) submission() (protocol.Principal, *protocol.SubmitAppRequest) {
 		Queue: asked.Queue, Label: asked.Label, Priority: asked.Priority, LifetimeMs: asked.LifetimeMs,
 		MasterResource: spec.MasterResource, MasterLabel: spec.MasterLabel, TaskResource: spec.TaskResource, Gang: spec.Gang,
 		MaxAttempts: spec.MaxAttempts, FailureValidityMs: spec.FailureValidityMs,
-		Unmanaged: spec.Unmanaged, KeepContainers: spec.KeepContainers,
+		Unmanaged: spec.Unmanaged, KeepContainers: spec.KeepContainers, Service: spec.Service,
 		ViewAcl: "*", // History has shown who may wait for it.
 	}
 	if spec.Array != nil {

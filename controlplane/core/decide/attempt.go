@@ -13,7 +13,7 @@ import (
 func (b *Batch) createAttempt(app *projections.App) {
 	about := app.Subject()
 	about.Attempt = events.NewAttemptID(app.ID, app.Attempts+1)
-	b.emit(about, &events.AttemptCreated{})
+	b.emit(about, &events.AttemptCreated{StartAt: b.nextStartAt(app)})
 	if app.Spec.Unmanaged {
 		defer b.followingLast()()
 		b.emit(about, &events.AttemptLeftToClient{})
@@ -64,6 +64,8 @@ func (b *Batch) mayRetry(app *projections.App, fault blame) bool {
 	switch {
 	case fault == blamePreemption:
 		return true
+	case app.Service != nil: // Only one that has never started is given up.
+		return app.ServiceBegan || app.Attempts < int(app.Spec.MaxAttempts)
 	case app.Spec.MaxAttempts > 1:
 		return len(app.Failures(b.state.Now.ClusterMs)) < int(app.Spec.MaxAttempts)
 	}

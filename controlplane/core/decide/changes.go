@@ -26,6 +26,8 @@ func adjustable(s *projections.State, event *events.Event) plainjson.Object {
 			{Name: "queue", Value: app.Queue}, {Name: "priority", Value: app.Priority},
 			{Name: "lifetimeMs", Value: app.Lifetime().Milliseconds()},
 		}
+	case *events.Event_AppScaled:
+		return plainjson.Object{{Name: "tasks", Value: s.App(event.App).Service.GetTasks()}}
 	case *events.Event_NodeCordoned, *events.Event_NodeUncordoned, *events.Event_NodeDrainStarted,
 		*events.Event_NodeDrainCancelled, *events.Event_NodeDecommissioned, *events.Event_NodeLabelled,
 		*events.Event_NodeResized:

@@ -87,6 +87,7 @@ func (b *Batch) drain(node *projections.Node, timeoutMs int64) {
 // applications that ran there, as they may still need the files that they left.
 func (b *Batch) finishDrain(node *projections.Node) {
 	defer b.following(node.DrainSeq)()
+	b.moveServiceAMs(node)
 	switch {
 	case node.Containers == 0 && projections.First(b.state.UnsettledLogsOn(node.ID)) == nil:
 		b.decommission(node, "it was drained")

@@ -75,6 +75,7 @@ func (b *Batch) recordStatus(container *projections.Container, status *protocol.
 	}
 	b.recordLocalization(container, status.Localization)
 	b.recordResize(container, status)
+	b.recordTaskHealth(container, status)
 	if status.Complete {
 		exit := &events.ContainerCompleted{
 			ExitStatus: status.ExitStatus, Diagnostics: clip(status.Diagnostics),

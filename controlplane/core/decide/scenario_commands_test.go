@@ -21,6 +21,10 @@ var scenarioCommands = map[string]func(*scenario) error{
 	"submit":           (*scenario).submit,
 	"kill":             (*scenario).kill,
 	"kill-container":   (*scenario).killContainer,
+	"scale":            (*scenario).scale,
+	"health":           (*scenario).taskHealth,
+	"endpoints":        (*scenario).endpoints,
+	"crash":            (*scenario).crash,
 	"localizing":       (*scenario).localizing,
 	"launcher":         (*scenario).launcher,
 	"register":         (*scenario).registerAM,
@@ -135,7 +139,7 @@ func (s *scenario) newApp() error {
 }
 
 // submit APP [user=] [memory=] [vcores=] [task-memory=] [attempts=] [queue=] [modify=ACL] [gang=] [priority=] [label=]
-// [name=] [am-label=] [lifetime=] [validity=] [keep] [after=(APPS)] [unmanaged] [running] [tasks=]
+// [name=] [am-label=] [lifetime=] [validity=] [keep] [service] [after=(APPS)] [unmanaged] [running] [tasks=]
 // It takes the ID first if that is the next one. With `running`, the ApplicationMaster
 // registers too; with `tasks`, it also asks for that many of 1 GiB.
 func (s *scenario) submit() error {
@@ -155,6 +159,9 @@ func (s *scenario) submit() error {
 	}
 	if s.step.HasArg("priority") {
 		request.Priority = new(int32(s.number("priority", 0)))
+	}
+	if s.step.HasArg("service") {
+		request.Service = &events.Service{Tasks: int32(s.number("tasks", 1))}
 	}
 	if s.step.HasArg("task-memory") {
 		request.TaskResource = &events.Resource{MemoryMib: s.number("task-memory", 0)}

@@ -133,7 +133,7 @@ func (b *Batch) specOf(request *protocol.SubmitAppRequest) (*events.AppSubmitted
 	describeInputs(spec, request.Task)
 	imageErr := b.describeImages(spec, request)
 	size := bound{"bytes of command, variables' names and files", proto.Size(spec), maxSpecBytes}
-	return spec, cmp.Or(amErr, taskErr, imageErr, within(size))
+	return spec, cmp.Or(amErr, taskErr, imageErr, within(size), describeService(spec, request))
 }
 
 func checkSubmission(request *protocol.SubmitAppRequest) error {

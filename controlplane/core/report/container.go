@@ -10,7 +10,7 @@ import (
 func Container(c *projections.Container) *protocol.ContainerReport {
 	r := &protocol.ContainerReport{
 		Id: c.ID, App: c.App, User: c.User, NodeId: c.Node, Master: c.Master, Tag: c.Tag,
-		State: c.State, Phase: c.Phase, Localization: c.Localization,
+		State: c.State, Phase: c.Phase, Localization: c.Localization, Health: c.Health,
 		AllocatedMb: c.Resource.MemoryMib, AllocatedVcores: c.Resource.Vcores,
 		StartedTime: c.AllocatedMs, FinishedTime: c.FinishedMs,
 		ExitCode: events.ExitInvalid, Diagnostics: c.Stop.GetDiagnostics(),

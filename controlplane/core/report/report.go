@@ -33,6 +33,7 @@ func App(s *projections.State, app *projections.App) *protocol.AppReport {
 		Command: commandOf(app.Spec), Tasks: tasksOf(s, app), ViewAcl: app.Spec.ViewAcl, ModifyAcl: app.Spec.ModifyAcl,
 	}
 	addDependencies(r, s, app)
+	r.Service = app.Service
 	addTokens(r, s, app)
 	if app.SetAside != "" && !app.Ended() {
 		WithWhy(r, scheduler.SetAsideReason(app.SetAside))

@@ -27,7 +27,11 @@ func (p *partition) amLimit(app *projections.App, size *events.Resource) *limit 
 	if limit := userParallelLimit(p.s, app.User); limit != nil && !app.Started {
 		return limit
 	}
-	if earlierTasksLive(p.s, app) {
+	if limit := amBackoff(p.s, app); limit != nil {
+		return limit
+	}
+	// A service starts a task beside one that is stopping in any case.
+	if app.Service == nil && earlierTasksLive(p.s, app) {
 		return because("EARLIER_TASKS", "the tasks of the last attempt are not yet confirmed ended")
 	}
 	if limit := p.yieldsToBlocked(app); limit != nil {

@@ -40,9 +40,12 @@ func (r *request) findRoom() (slots []slot) {
 		if seen[node.ID] {
 			continue
 		}
-		count := min(left, r.room(node).Holds(r.ask.Resource), int64(MaxContainersPerNode-node.Containers))
+		count := min(left, r.holds(node))
 		anyRoom = anyRoom || count > 0
 		if count > 0 && r.mayUse(node) {
+			if r.spreads() {
+				node = r.spread(node)
+			}
 			slots = append(slots, slot{node, count})
 			left -= count
 			if left == 0 {
@@ -58,6 +61,11 @@ func (r *request) findRoom() (slots []slot) {
 		r.noteNoRoom()
 	}
 	return nil
+}
+
+// holds returns how many of the ask's containers the node has room for now.
+func (r *request) holds(node *projections.Node) int64 {
+	return min(r.room(node).Holds(r.ask.Resource), int64(MaxContainersPerNode-node.Containers))
 }
 
 // candidates yields nodes, best first, perhaps more than once.
