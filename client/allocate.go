@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cockroachdb/errors"
@@ -36,6 +37,10 @@ type News struct {
 	// will be killed unless they end first or the need passes. KillInMs counts from
 	// when the notice reached the Master.
 	Preemptions []*protocol.PreemptionNotice
+	// Health has the changes in the health of containers that have a check, oldest first.
+	Health []*protocol.TaskHealth
+	// Scaled is set if a service is to have another number of tasks.
+	Scaled *events.Service
 	// UpdatedNodes has the latest report of each node whose state changed.
 	UpdatedNodes []*protocol.NodeReport
 	Headroom     *events.Resource
@@ -86,8 +91,9 @@ func (m *Master) allocate() error {
 
 // deliver never blocks: it takes back any News that is still unread, and adds to it.
 func (m *Master) deliver(response *protocol.AllocateResponse) {
-	resizes := len(response.Resized) + len(response.ResizeErrors)
-	if len(response.Granted)+len(response.Completed)+resizes+len(response.Preemptions)+len(response.UpdatedNodes) == 0 {
+	changes := len(response.Granted) + len(response.Completed) + len(response.Resized) + len(response.ResizeErrors) +
+		len(response.Preemptions) + len(response.Health) + len(response.UpdatedNodes)
+	if changes == 0 && response.Scaled == nil {
 		return
 	}
 	var news News
@@ -106,6 +112,8 @@ func (m *Master) deliver(response *protocol.AllocateResponse) {
 		Resized:      append(news.Resized, response.Resized...),
 		ResizeErrors: append(news.ResizeErrors, response.ResizeErrors...),
 		Preemptions:  append(news.Preemptions, response.Preemptions...),
+		Health:       append(news.Health, response.Health...),
+		Scaled:       cmp.Or(response.Scaled, news.Scaled),
 		UpdatedNodes: append(slices.DeleteFunc(news.UpdatedNodes, superseded), response.UpdatedNodes...),
 		Headroom:     response.Headroom,
 		ClusterNodes: int(response.ClusterNodes),

@@ -37,6 +37,8 @@ type Master struct {
 	// Kept are the running containers of earlier attempts, if the application keeps
 	// them. They can be stopped, asked about and released, and their completions arrive in News.
 	Kept []*protocol.Grant
+	// Service is nil unless the application is one. It has the number of tasks as of the registration.
+	Service *events.Service
 
 	conn    *rpc.Conn
 	life    context.Context
@@ -76,7 +78,7 @@ func (m *Master) register(ctx context.Context, r Registration) error {
 		if err != nil {
 			return err
 		}
-		m.MaximumAllocation, m.Queue = page.MaximumAllocation, page.Queue
+		m.MaximumAllocation, m.Queue, m.Service = page.MaximumAllocation, page.Queue, page.Service
 		m.SucceededTags = append(m.SucceededTags, page.SucceededTags...)
 		m.Kept = append(m.Kept, page.Kept...)
 		m.Array, m.FailedTags = page.Array, append(m.FailedTags, page.FailedTags...)

@@ -52,6 +52,12 @@ type Job struct {
 	KeepGoing bool `json:"keepGoing,omitempty"`
 	// MaxParallel is the most tasks that hold room at once. 0 is no limit.
 	MaxParallel int `json:"maxParallel,omitempty"`
+	// Service keeps the tasks running until the application is killed.
+	Service bool `json:"service,omitempty"`
+	// Ports, HealthCheck and GraceMs are those of each task's launch context. A service has defaults for the last two.
+	Ports       []string            `json:"ports,omitempty"`
+	HealthCheck *events.HealthCheck `json:"healthCheck,omitempty"`
+	GraceMs     *int64              `json:"graceMs,omitempty"`
 	// Gang has all the tasks granted at once, or none.
 	Gang bool `json:"gang,omitempty"`
 	// Retries is how often one task may fail and be run again.
@@ -93,6 +99,7 @@ func (j Job) Submission() (*protocol.SubmitAppRequest, error) {
 	if j.Gang {
 		request.Gang = int64(j.Count())
 	}
+	j.declareService(request)
 	if request.Name == "" {
 		request.Name = protocol.Clip(filepath.Base(j.Command[0]), protocol.MaxNameBytes)
 	}
@@ -113,13 +120,14 @@ func (j Job) check() error {
 	case j.Resource.GetMemoryMib() < 1 || j.Resource.GetVcores() < 1:
 		return protocol.ErrInvalid.Errorf("a task needs at least 1 MiB and 1 vcore, not %s", j.Resource.Describe())
 	}
-	return cmp.Or(protocol.CheckLabel(j.Label), protocol.CheckLaunch(j.launch(highest)))
+	return cmp.Or(j.checkService(), protocol.CheckLabel(j.Label), protocol.CheckLaunch(j.launch(highest)))
 }
 
 func (j Job) launch(task int) *events.LaunchContext {
 	env := j.taskEnv()
 	env[EnvTaskIndex] = []byte(strconv.Itoa(task))
-	return &events.LaunchContext{Argv: argv(j.Command), Env: env, Files: j.Files, Tokens: j.Tokens, Outputs: j.Outputs}
+	launch := &events.LaunchContext{Argv: argv(j.Command), Env: env, Files: j.Files, Tokens: j.Tokens, Outputs: j.Outputs}
+	return j.supervised(launch)
 }
 
 func argv(words []string) [][]byte {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/errors"
@@ -20,6 +19,9 @@ import (
 // Run is the job's ApplicationMaster. It returns nil once it has finished the
 // application, well or badly. It writes a line to notes for each task that it runs again.
 func (j Job) Run(ctx context.Context, config protocol.Config, notes io.Writer) error {
+	if j.Service {
+		return j.serve(ctx, config, notes)
+	}
 	cluster, err := client.Register(ctx, config, client.Registration{})
 	if err != nil {
 		return err
@@ -142,7 +144,7 @@ func (m *master) request() {
 }
 
 func (m *master) fail(err error) {
-	m.failure = strings.Join(append([]string{err.Error()}, errors.GetAllHints(err)...), ". ")
+	m.failure = withHints(err)
 }
 
 func (m *master) handle(ctx context.Context, news client.News) {
@@ -164,7 +166,7 @@ func (m *master) handle(ctx context.Context, news client.News) {
 	m.updateBlacklist()
 	m.request()
 	if len(starts) > 0 && m.failure == "" {
-		go m.forwardRefusals(ctx, m.cluster.Start(ctx, starts...))
+		go forwardRefusals(ctx, m.cluster, m.cluster.Start(ctx, starts...), m.refusals)
 	}
 }
 
@@ -189,13 +191,13 @@ func (m *master) updateBlacklist() {
 	}
 }
 
-func (m *master) forwardRefusals(ctx context.Context, results <-chan client.Result) {
+func forwardRefusals(ctx context.Context, from cluster, results <-chan client.Result, to chan<- client.Result) {
 	for result := range results {
-		if result.Err == nil || errors.Is(result.Err, client.ErrCompleted) || m.cluster.Err() != nil {
+		if result.Err == nil || errors.Is(result.Err, client.ErrCompleted) || from.Err() != nil {
 			continue
 		}
 		select {
-		case m.refusals <- result:
+		case to <- result:
 		case <-ctx.Done():
 		}
 	}

@@ -18,7 +18,7 @@ func newAppCommand() *cobra.Command {
 	return newGroup("app", "List, inspect, wait for, move and kill applications",
 		newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(),
 		newAppWhyCommand(), newAppMoveCommand(), newAppPriorityCommand(), newAppLifetimeCommand(),
-		newAppFetchCommand(), newAppRerunCommand())
+		newAppFetchCommand(), newAppRerunCommand(), newAppScaleCommand(), newAppEndpointsCommand())
 }
 
 func newAppListCommand() *cobra.Command {
@@ -111,7 +111,7 @@ func appRows(app *protocol.AppReport, trackingURL string) [][]any {
 	}
 	rows = slices.Concat(rows, workRows(app), [][]any{
 		{"Started", localTime(app.StartedTime)}, {"Finished", localTime(app.FinishedTime)}, {"Elapsed", elapsed(app)},
-		{"Lifetime", lifetime(app)}, {"Image", app.Image},
+		{"Lifetime", lifetime(app)}, {"Image", app.Image}, {"Service", serviceSize(app)},
 		{"Containers", fmt.Sprintf("%d, with %s", max(app.RunningContainers, 0), held.Describe())},
 		{"Pending", plural(app.PendingContainers, "container")}, {"Preempted", preempted(app)},
 		{"Tracking URL", trackingURL},

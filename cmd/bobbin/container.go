@@ -65,6 +65,7 @@ func newContainerStatusCommand() *cobra.Command {
 			rows := [][]any{
 				{"ID", r.Id}, {"Application", r.App}, {"User", r.User}, {"Node", r.NodeId}, {"Role", containerRole(r)},
 				{"State", r.State}, {"Phase", r.Phase}, {"Fetching", fetching(r.Localization)}, {"Size", containerSize(r)},
+				{"Health", describeHealth(r.Health)}, {"Ports", describePorts(r.Health.GetPorts())},
 				{"Peak memory", byteSize(r.PeakMemoryBytes)}, {"CPU time", time.Duration(r.CpuMs) * time.Millisecond},
 				{"Granted", localTime(r.StartedTime)}, {"Finished", localTime(r.FinishedTime)},
 			}

@@ -72,6 +72,7 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 	flags.IntVar(&o.job.Retries, "retries", 0, "how often to run a failed task again")
 	addArrayFlags(cmd, &o.job)
 	addOutputFlag(cmd, &o.job)
+	addServiceFlags(cmd, &o.job)
 	flags.StringVar(&o.proxyUser, "proxy-user", "", "submit as this `user`, if the cluster lets you act as them")
 	flags.BoolVar(&o.detach, "detach", false, "print the application's ID and return")
 	return cmd
@@ -89,6 +90,9 @@ func (o runOptions) run(cmd *cobra.Command) (err error) {
 	if o.local && len(o.job.Outputs) > 0 {
 		return errors.WithHint(errors.New("--local cannot go with --output: the outputs would end with the cluster"),
 			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
+	}
+	if err := checkHealthFlags(o.job.HealthCheck); err != nil {
+		return withUsageHint(cmd, err)
 	}
 	files, err := parseTaskFiles(o.files, o.archives)
 	if err != nil {
