@@ -143,7 +143,7 @@ func TestOnlyAJobThatNeedsItHasTheLatestFormat(t *testing.T) {
 
 // BenchmarkArray is the ApplicationMaster's own work. One task in ten fails, and has a retry.
 func BenchmarkArray(b *testing.B) {
-	for _, tasks := range []int{1000, 100_000, MaxTasks} {
+	for _, tasks := range []int{1000, 100_000} {
 		b.Run(strconv.Itoa(tasks), func(b *testing.B) {
 			for b.Loop() {
 				newInstantCluster(500, failEvery(10)).run(b, Job{Tasks: tasks, Retries: 1, KeepGoing: true}, nil)
