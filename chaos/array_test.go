@@ -62,7 +62,11 @@ func TestAnArrayKeepsItsFailuresThroughKilledMastersAndALeader(t *testing.T) {
 			c.Kill(leader)
 			c.Leader(leader)
 		}
-		require.NoError(t, syscall.Kill(c.AMPID(), syscall.SIGKILL))
+		signal := syscall.SIGKILL
+		if attempt == 1 {
+			signal = syscall.SIGQUIT // It prints its stacks as it dies.
+		}
+		require.NoError(t, syscall.Kill(c.AMPID(), signal))
 	}
 	require.Equal(t, []string{id}, statusOf(c, next).WaitingFor)
 	require.NoError(t, os.WriteFile(filepath.Join(c.Root, "go"), nil, 0o600))
@@ -71,7 +75,9 @@ func TestAnArrayKeepsItsFailuresThroughKilledMastersAndALeader(t *testing.T) {
 	require.Equal(t, 1, result.Code)
 	require.Contains(t, result.Stderr, "3 of 12 tasks failed: 1-2,5")
 	require.Contains(t, result.Stderr, "attempt 2 takes over")
-	require.NotContains(t, result.Stderr, "bobbin: bobbin:")
+	require.NotRegexp(t, "bobbin: bobbin:|goroutine", result.Stderr)
+	logs := c.Try("logs", id)
+	require.Contains(t, logs.Stderr+logs.Stdout, "goroutine")
 	runs := runsOf(t, filepath.Join(c.Root, "runs"))
 	for index, want := range []int{1, 2, 2, 1, 1, 2, 1, 1} {
 		require.Equal(t, want, runs[index], "runs of task %d", index)
@@ -115,4 +121,19 @@ func TestAJobWaitsForApplicationsThatOnlyHistoryHas(t *testing.T) {
 	c.Run("app", "status", good)
 	require.Contains(t, c.Try("app", "kill", good).Stderr, "bob may not kill")
 	require.Contains(t, c.Try("run", "--after", bad, "--", "true").Stderr, "bob may not view")
+}
+
+func TestRunShowsTheErrorsOfAMasterOnlyIfTheyEndTheJob(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, "--replicas", "1", "--set", "yarn.resourcemanager.am.max-attempts=1")
+	killed := c.StartJob(2)
+	killed.AwaitStarts(2)
+	c.Run("app", "kill", onlyApp(t, c).ID)
+	require.Regexp(t, `\Abobbin: \S+ ended with the status KILLED: [^\n]*\n\z`, killed.Wait().Stderr)
+	c.Await("its containers to end", func() bool { return len(c.History("--type", "CONTAINER_COMPLETED")) == 3 })
+
+	crashed := c.StartJob(2, "--keep-going")
+	crashed.AwaitStarts(2)
+	require.NoError(t, syscall.Kill(c.AMPID(), syscall.SIGQUIT))
+	require.Contains(t, crashed.Wait().Stderr, "the end of the ApplicationMaster's stderr:\n    ")
 }

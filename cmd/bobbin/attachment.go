@@ -25,9 +25,11 @@ const (
 
 // attachment shows a job's progress and output as it runs.
 type attachment struct {
-	client  *client.Client
-	app     events.AppID
-	tasks   int
+	client *client.Client
+	app    events.AppID
+	tasks  int
+	// local says that the cluster ends with the job.
+	local   bool
 	console *console
 	ended   atomic.Bool
 	// coverage belongs to the goroutine that copies logs, until that ends.
@@ -60,7 +62,7 @@ func (a *attachment) follow(ctx context.Context) (ended bool, err error) {
 		}
 		a.showFailedTask(ctx, report)
 		a.showFailedMaster(ctx, report)
-		outcome <- cmp.Or(client.Outcome(report), errors.Wrapf(logsErr, "%s succeeded, but its output is incomplete", a.app))
+		outcome <- cmp.Or(a.outcome(report), errors.Wrapf(logsErr, "%s succeeded, but its output is incomplete", a.app))
 	}()
 	select {
 	case err := <-outcome:
@@ -68,6 +70,15 @@ func (a *attachment) follow(ctx context.Context) (ended bool, err error) {
 	case <-ctx.Done():
 		return false, context.Cause(ctx)
 	}
+}
+
+func (a *attachment) outcome(report *protocol.AppReport) error {
+	err := client.Outcome(report)
+	if a.local || a.tasks == 1 || report.Tasks.GetFailed() == 0 {
+		return err
+	}
+	return errors.WithHintf(err, "`bobbin logs %[1]s --task N` prints a task's output, and "+
+		"`bobbin app rerun %[1]s --failed` runs those that did not succeed.", a.app)
 }
 
 // copyLogs begins again if an outage comes before the first piece, which is the one time that a read gives up on one.

@@ -134,7 +134,7 @@ func (o runOptions) submit(ctx context.Context, cmd *cobra.Command, config proto
 	if o.detach {
 		return printLine(cmd, id)
 	}
-	a := &attachment{client: c, app: id, tasks: o.job.Count(), console: console}
+	a := &attachment{client: c, app: id, tasks: o.job.Count(), local: o.local, console: console}
 	ended, err := a.follow(ctx)
 	if ended || o.local {
 		return err
