@@ -98,16 +98,19 @@ func addFile(archive *tar.Writer, owner *account.Account, root *os.Root, path st
 	if err != nil {
 		return errors.WithStack(err)
 	}
-	changed := errors.Newf("%.100q changed while it was being read", path)
 	if !info.Mode().IsRegular() {
-		return changed
+		return errChanged(path)
 	}
 	err = archive.WriteHeader(&tar.Header{Name: path, Size: info.Size(), Mode: int64(info.Mode().Perm())})
 	if err == nil {
 		_, err = io.CopyN(archive, source, info.Size())
 	}
 	if errors.Is(err, io.EOF) {
-		return changed
+		return errChanged(path)
 	}
 	return errors.WithStack(err)
+}
+
+func errChanged(path string) error {
+	return errors.Newf("%.100q changed while it was being read", path)
 }

@@ -95,6 +95,7 @@ func newReader(conn *rpc.Conn, query Query, yield func(Piece, error) bool) *read
 		conn: conn, query: query, yield: yield, files: map[fileKey]*file{}, told: map[noticeKey]bool{},
 		cut: map[string]string{}, restored: map[string]bool{}, coverage: cmp.Or(query.Coverage, &Coverage{}),
 		listMethod: rpc.ListLogs, fetchMethod: rpc.FetchLogs, otherTag: map[string]bool{},
+		chunksPerFetch: protocol.MaxLogChunks,
 	}
 	*r.coverage = Coverage{Lacking: map[string]bool{}, Whole: map[string]bool{}}
 	return r
@@ -109,6 +110,8 @@ type reader struct {
 
 	listMethod  rpc.Method[*protocol.ListLogsRequest, *protocol.ListLogsResponse]
 	fetchMethod rpc.Method[*protocol.FetchLogsRequest, *protocol.FetchLogsResponse]
+	// chunksPerFetch follows what fits in a reply, since the leader reads the others in vain.
+	chunksPerFetch int
 	// otherTag has the containers that the query's Tag is known to leave out.
 	otherTag map[string]bool
 

@@ -149,7 +149,7 @@ func (r *reader) fetch(ctx context.Context, spans []span) ([]*protocol.LogChunk,
 	request := &protocol.FetchLogsRequest{App: r.query.App}
 	var size int32
 	for _, s := range spans {
-		if size >= fetchBytes || len(request.Seqs) == protocol.MaxLogChunks {
+		if size >= fetchBytes || len(request.Seqs) == r.chunksPerFetch {
 			break
 		}
 		if s.notice == "" {
@@ -162,6 +162,11 @@ func (r *reader) fetch(ctx context.Context, spans []span) ([]*protocol.LogChunk,
 	response, err := r.fetchMethod.Call(ctx, r.conn, request)
 	if err == nil && len(response.Chunks) == 0 {
 		err = errors.New("the leader sent none of the log chunks that were asked for")
+	}
+	if got := len(response.GetChunks()); got < len(request.Seqs) {
+		r.chunksPerFetch = got + 1
+	} else {
+		r.chunksPerFetch = min(2*r.chunksPerFetch, protocol.MaxLogChunks)
 	}
 	return response.GetChunks(), err
 }
