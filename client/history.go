@@ -6,6 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/protocol"
 )
@@ -109,8 +111,17 @@ func (c *Client) RecordExport(ctx context.Context, format string, query HistoryQ
 }
 
 // Usage totals the memory-seconds and vcore-seconds of a period. A user is told only their own.
+// It gathers all the pages.
 func (c *Client) Usage(ctx context.Context, request *protocol.UsageRequest) (*protocol.UsageResponse, error) {
-	return call(ctx, c, rpc.GetUsage, request)
+	all, err := call(ctx, c, rpc.GetUsage, request)
+	for err == nil && all.Cursor != "" {
+		next := proto.CloneOf(request)
+		next.SinceMs, next.UntilMs, next.After = all.SinceMs, all.UntilMs, all.Cursor
+		var page *protocol.UsageResponse
+		page, err = call(ctx, c, rpc.GetUsage, next)
+		all.Rows, all.Cursor = append(all.Rows, page.GetRows()...), page.GetCursor()
+	}
+	return all, err
 }
 
 // Utilization tells how full the cluster was, step by step.

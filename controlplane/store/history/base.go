@@ -54,7 +54,7 @@ func (x *indexer) startFromBase() error {
 		x.config.Logger.Error("the base of pruned history is damaged, and will be fetched from another replica",
 			"error", err)
 	}
-	empty, err := newFold(projections.New(), meters{}).checkpoint()
+	empty, err := newFold(projections.New(), newMeters()).checkpoint()
 	if err != nil {
 		return err
 	}
@@ -156,5 +156,6 @@ func deletionsBefore(seq uint64) []*rows {
 		once(`DELETE FROM checkpoints WHERE seq < ?`, seq),
 		once(`DELETE FROM postings WHERE span < ?`, seq),
 		once(`DELETE FROM retired WHERE seq <= ?`, seq),
+		once(`DELETE FROM app_meters WHERE seq <= ?`, seq),
 	}
 }

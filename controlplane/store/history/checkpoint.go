@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"slices"
 
 	"github.com/cockroachdb/errors"
 	"github.com/klauspost/compress/zstd"
@@ -38,7 +37,7 @@ func (f *fold) checkpoint() (checkpoint, error) {
 		return checkpoint{}, errors.WithStack(err)
 	}
 	f.state.DropSecrets()
-	err = json.NewEncoder(packer).Encode(slices.Collect(maps.Values(f.meters)))
+	err = json.NewEncoder(packer).Encode(f.meters.stored())
 	if err == nil {
 		_, err = f.state.WriteTo(packer)
 	}
@@ -52,8 +51,8 @@ func readCheckpoint(data []byte) (*fold, error) {
 		return nil, errors.WithStack(err)
 	}
 	defer unpacker.Close()
-	f, in := newFold(nil, meters{}), bufio.NewReader(unpacker)
-	var all []meter
+	f, in := newFold(nil, newMeters()), bufio.NewReader(unpacker)
+	var all []storedMeter
 	line, err := in.ReadBytes('\n')
 	if err == nil {
 		err = json.Unmarshal(line, &all)
@@ -64,9 +63,34 @@ func readCheckpoint(data []byte) (*fold, error) {
 	if err != nil {
 		return nil, errors.Mark(errors.Wrap(err, "read a checkpoint"), errDamaged)
 	}
-	for _, m := range all {
-		f.meters[m.account] = m
-	}
-	f.meters.startNamed(f.state)
+	f.meters.load(all, f.state)
 	return f, nil
+}
+
+// storedMeter keeps the applications' meters within the cluster's, where an earlier release passes over them.
+type storedMeter struct {
+	meter
+	Apps map[events.AppID][]meter `json:",omitzero"`
+}
+
+func (all meters) stored() []storedMeter {
+	list := []storedMeter{{all.accounts[account{}], all.apps}}
+	for name, m := range all.accounts {
+		if name != (account{}) {
+			list = append(list, storedMeter{meter: m})
+		}
+	}
+	return list
+}
+
+func (all meters) load(list []storedMeter, s *projections.State) {
+	hasApps := false
+	for _, m := range list {
+		all.accounts[m.account] = m.meter
+		maps.Copy(all.apps, m.Apps)
+		hasApps = hasApps || m.Apps != nil
+	}
+	if !hasApps {
+		all.startApps(s)
+	}
 }

@@ -165,6 +165,7 @@ func (c *cluster) work(steps int) {
 
 func (c *cluster) submit() {
 	user := protocol.Principal{Role: protocol.RoleUser, Name: oneOf(c, "ann", "bob")}
+	user.Groups = []string{user.Name + "s-team", "staff"}
 	c.do(func(b *decide.Batch) error {
 		return b.SubmitApp(user, &protocol.SubmitAppRequest{
 			App: b.NewApp(user), Queue: oneOf(c, "a", "b", "c"), ViewAcl: oneOf(c, "", "", "cy"),
@@ -196,6 +197,7 @@ func (c *cluster) heartbeat(node *projections.Node) {
 	for container := range c.working.ContainersOn(node.ID) {
 		request.Containers = append(request.Containers, &protocol.ContainerStatus{
 			Container: container.ID, Phases: []string{"NEW", "RUNNING"}, Complete: container.Stop != nil || !container.Master && c.random.IntN(3) == 0,
+			PeakMemoryBytes: int64(container.Seq%5) * 100 << 20, CpuMs: int64(container.Seq%4) * 100,
 		})
 	}
 	c.do(func(b *decide.Batch) error {

@@ -14,10 +14,9 @@ import (
 )
 
 // The index is derived, so a release that changes the schema or the fold takes a new name, and builds it afresh.
-const (
-	databaseName = "index2"
-	outdatedName = "index1"
-)
+const databaseName = "index3"
+
+var outdatedNames = []string{"index1", "index2"}
 
 const schema = `
 CREATE TABLE IF NOT EXISTS checkpoints (seq INTEGER PRIMARY KEY, last_app TEXT, fold BLOB);
@@ -25,6 +24,7 @@ CREATE TABLE IF NOT EXISTS postings (
 	kind INTEGER, name TEXT, span INTEGER, seqs BLOB, PRIMARY KEY (kind, name, span)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS retired (
 	place TEXT PRIMARY KEY, seq INTEGER, queue TEXT, view_acl TEXT, modify_acl TEXT, report BLOB);
+CREATE TABLE IF NOT EXISTS app_meters (place TEXT PRIMARY KEY, seq INTEGER, user TEXT, name TEXT, meters BLOB);
 CREATE TABLE IF NOT EXISTS registrations (number INTEGER PRIMARY KEY, node TEXT);
 CREATE TABLE IF NOT EXISTS samples (
 	second INTEGER PRIMARY KEY, at_ms INTEGER, mib INTEGER, mib_seconds REAL, vcores INTEGER, vcore_seconds REAL,
@@ -38,8 +38,10 @@ type database struct {
 }
 
 func openDatabase(dir string) (*database, error) {
-	if err := os.RemoveAll(filepath.Join(dir, outdatedName)); err != nil {
-		return nil, errors.WithStack(err)
+	for _, name := range outdatedNames {
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return nil, errors.WithStack(err)
+		}
 	}
 	dir, err := filepath.Abs(filepath.Join(dir, databaseName))
 	if err == nil {

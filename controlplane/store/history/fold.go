@@ -75,6 +75,9 @@ func (f *fold) note(record archive.Record, event *events.Event) (_ *projections.
 		if container := f.container(event.Container); container != nil {
 			delete(f.grants, container.ID)
 			f.hold(app, container, -1, now)
+			ended := *container
+			ended.Exit, ended.FinishedMs = event.GetContainerCompleted(), now.WallMs
+			f.meters.countUse(app, &ended, now.WallMs)
 		}
 	case *events.Event_ContainerResizeGranted, *events.Event_ContainerResized:
 		if old := f.container(event.Container); old != nil {
@@ -86,10 +89,11 @@ func (f *fold) note(record archive.Record, event *events.Event) (_ *projections.
 		}
 	case *events.Event_AppMoved:
 		left = before.Queue
-		f.meters.add(before, app.Used, -1, now.WallMs)
-		f.meters.add(accountOf(app), app.Used, +1, now.WallMs)
+		f.meters.add(app.ID, before, app.Used, -1, now.WallMs)
+		f.meters.add(app.ID, accountOf(app), app.Used, +1, now.WallMs)
 	case *events.Event_AppRetired:
 		delete(f.apps, app.ID)
+		delete(f.meters.apps, app.ID)
 	}
 	return app, left, errors.Mark(err, errDamaged)
 }
@@ -104,7 +108,7 @@ func (f *fold) container(id events.ContainerID) *projections.Container {
 
 func (f *fold) hold(app *projections.App, container *projections.Container, n int, now events.Time) {
 	app.Hold(container.Resource, n, now)
-	f.meters.add(accountOf(app), container.Resource, int64(n), now.WallMs)
+	f.meters.add(app.ID, accountOf(app), container.Resource, int64(n), now.WallMs)
 }
 
 // apply moves the state on by the event that follows it, which has been noted.

@@ -60,8 +60,8 @@ type indexer struct {
 	terms []term
 
 	// These wait for the next flush.
-	retired, samples *rows
-	registered       map[uint64]events.NodeID
+	retired, appMeters, samples *rows
+	registered                  map[uint64]events.NodeID
 	// unsampled says that what containers hold, or nodes offer, has changed since the last sample.
 	unsampled bool
 	// prunedTo is the horizon that the archive was last given.
@@ -78,6 +78,7 @@ func (ix *Index) follow(ctx context.Context) error {
 	x := &indexer{
 		Index: ix, view: view{db: db, archive: ix.config.Archive},
 		retired: &rows{statement: insertRetired}, samples: &rows{statement: insertSample},
+		appMeters: &rows{statement: insertAppMeters},
 	}
 	err = x.resume()
 	for err == nil && ctx.Err() == nil {
@@ -247,7 +248,7 @@ func (x *indexer) flush(changes ...*rows) error {
 		registrations.add(number, node)
 	}
 	if len(changes)+len(registrations.args)+len(x.retired.args)+len(x.samples.args) > 0 {
-		if err := x.db.write(append(changes, registrations, x.retired, x.samples)...); err != nil {
+		if err := x.db.write(append(changes, registrations, x.retired, x.appMeters, x.samples)...); err != nil {
 			return err
 		}
 	}

@@ -111,7 +111,7 @@ func TestPrunedHistoryStillAnswersForWhatIsKept(t *testing.T) {
 
 	t.Run("after its index is damaged", func(t *testing.T) {
 		stop()
-		require.NoError(t, os.WriteFile(filepath.Join(c.dir, "history", "index2", "index.db"), []byte("not a database, but long enough to be taken for one"), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(c.dir, "history", "index3", "index.db"), []byte("not a database, but long enough to be taken for one"), 0o600))
 		rebuilt, _ := c.index()
 		check(t, rebuilt)
 	})

@@ -40,7 +40,7 @@ func (x *indexer) retire(id events.AppID, seq uint64) error {
 	}
 	data, err := proto.Marshal(report.App(s, app))
 	x.retired.add(sortKey(id), seq, app.Queue, app.Spec.ViewAcl, app.Spec.ModifyAcl, data)
-	return errors.WithStack(err)
+	return errors.CombineErrors(errors.WithStack(err), x.keepMeters(app, seq))
 }
 
 // RetiredApp returns one that had left memory by a seq, or nil. It fails for one that may have been pruned.

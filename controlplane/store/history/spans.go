@@ -1,10 +1,6 @@
 package history
 
-import (
-	"maps"
-
-	"github.com/bobbin-rm/bobbin/projections"
-)
+import "github.com/bobbin-rm/bobbin/projections"
 
 const (
 	// A span also closes with age, because history is pruned a span at a time.
@@ -35,7 +31,7 @@ type encoded struct {
 // startCheckpoint encodes the committed state that the fold has just taken over.
 // A large one takes seconds, and queries must not wait for it.
 func (x *indexer) startCheckpoint() {
-	f := newFold(x.fold.state.Clone(), maps.Clone(x.fold.meters))
+	f := newFold(x.fold.state.Clone(), x.fold.meters.clone())
 	done := make(chan encoded, 1)
 	x.encoding = done
 	go func() {

@@ -43,34 +43,53 @@ func (ix *Index) Usage(
 	case request.SinceMs > s.Now.WallMs:
 		response.Notice = "the period lies in the future"
 	}
-	var opening, closing meters
 	err = ix.query(ctx, s, func(v view) (err error) {
-		opening, err = v.metersAt(s, from)
-		if err == nil {
-			closing, err = v.metersAt(s, to)
+		q := usageQuery{request: request, user: user}
+		if q.opening, err = v.metersAt(s, from); err != nil {
+			return err
 		}
-		return err
+		if q.closing, err = v.metersAt(s, to); err != nil {
+			return err
+		}
+		if request.ByApp {
+			response.Rows = nil
+			return v.fillByApp(response, q)
+		}
+		response.Rows = q.rows(q.opening.accounts(), q.closing.accounts())
+		return nil
 	})
-	if err != nil {
-		return nil, err
+	return response, err
+}
+
+// usageQuery is a request, and the readings at both ends of its period.
+type usageQuery struct {
+	request          *protocol.UsageRequest
+	user             string
+	opening, closing *metersThen
+}
+
+// rows adds up the differences between two sets of meters.
+func (q usageQuery) rows(opening, closing []meter) []*protocol.Usage {
+	before := map[account]meter{}
+	for _, m := range opening {
+		before[m.account] = m
 	}
 	totals := map[account]*protocol.Usage{}
-	for name, m := range closing {
-		used := m.at(to).since(opening[name].at(from))
-		hidden := name == (account{}) || user != "" && name.User != user
+	for _, m := range closing {
+		used := m.at(q.closing.wallMs).since(before[m.account].at(q.opening.wallMs))
+		hidden := m.account == (account{}) || q.user != "" && m.User != q.user
 		if hidden || proto.Size(used) == 0 {
 			continue
 		}
-		row := rowOf(request, name)
+		row := rowOf(q.request, m.account)
 		if totals[row] == nil {
-			totals[row] = &protocol.Usage{User: row.User, Queue: row.Queue}
+			totals[row] = &protocol.Usage{User: row.User, Queue: row.Queue, Group: row.Group}
 		}
 		totals[row].Add(used)
 	}
-	response.Rows = slices.SortedFunc(maps.Values(totals), func(a, b *protocol.Usage) int {
-		return cmp.Or(cmp.Compare(a.User, b.User), cmp.Compare(a.Queue, b.Queue))
+	return slices.SortedFunc(maps.Values(totals), func(a, b *protocol.Usage) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.User, b.User), cmp.Compare(a.Queue, b.Queue))
 	})
-	return response, nil
 }
 
 func rowOf(request *protocol.UsageRequest, name account) (row account) {
@@ -80,10 +99,21 @@ func rowOf(request *protocol.UsageRequest, name account) (row account) {
 	if request.ByQueue {
 		row.Queue = projections.QueueName(name.Queue)
 	}
+	if request.ByGroup {
+		row.Group = name.Group
+	}
 	return row
 }
 
-func (v view) metersAt(s *projections.State, wallMs int64) (meters, error) {
+// metersThen is a fold whose meters are those of a moment.
+type metersThen struct {
+	*fold
+	point
+}
+
+func (r *metersThen) accounts() []meter { return slices.Collect(maps.Values(r.meters.accounts)) }
+
+func (v view) metersAt(s *projections.State, wallMs int64) (*metersThen, error) {
 	at, err := v.find(s, &protocol.Moment{TimeMs: wallMs})
 	if err != nil {
 		return nil, err
@@ -92,9 +122,22 @@ func (v view) metersAt(s *projections.State, wallMs int64) (meters, error) {
 	if err != nil {
 		return nil, err
 	}
-	note := func(record archive.Record, event *events.Event) error {
-		_, _, err := f.note(record, event)
-		return err
+	running := map[events.ContainerID]*projections.Container{}
+	for container := range f.state.Containers("") {
+		running[container.ID] = container
 	}
-	return f.meters, eachEvent(v.archive.Permanent(f.state.Seq), at.seq, note)
+	err = eachEvent(v.archive.Permanent(f.state.Seq), at.seq, func(record archive.Record, event *events.Event) error {
+		_, _, err := f.note(record, event)
+		if event.GetContainerCompleted() != nil {
+			delete(running, event.Container)
+		} else if noted, ok := f.grants[event.Container]; ok {
+			running[event.Container] = noted.Container
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &metersThen{f, point{at.seq, wallMs}}
+	return r, v.countLaterEnds(s, r, slices.Collect(maps.Values(running)))
 }

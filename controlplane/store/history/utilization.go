@@ -17,7 +17,7 @@ func (x *indexer) sample() {
 	if !x.unsampled {
 		return
 	}
-	m := x.fold.meters[account{}].at(x.lastMs)
+	m := x.fold.meters.accounts[account{}].at(x.lastMs)
 	total := x.nodesThen.Capacity()
 	x.samples.add(m.AtMs/1000, m.AtMs, m.MiB.Held, m.MiB.seconds(), m.Vcores.Held, m.Vcores.seconds(),
 		total.GetMemoryMib(), total.GetVcores())

@@ -74,10 +74,11 @@ func servePage(w http.ResponseWriter, r *http.Request, caller signin.Caller) err
 
 func serveUsage(w http.ResponseWriter, r *http.Request, caller signin.Caller) error {
 	q := signin.QueryOf(r)
-	by := q.Choices("by", "user", "queue")
+	by := q.Choices("by", "user", "queue", "group")
 	request := &protocol.UsageRequest{
 		SinceMs: client.BoundMs(q.Time("since")), UntilMs: client.BoundMs(q.Time("until")),
 		ByUser: slices.Contains(by, "user"), ByQueue: slices.Contains(by, "queue"),
+		ByGroup: slices.Contains(by, "group"),
 	}
 	if err := q.StrictErr(); err != nil {
 		return err
