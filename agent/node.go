@@ -208,6 +208,7 @@ func (n *node) run(ctx context.Context) error {
 	})
 	server := rpc.NewServer(n.config.Logger)
 	n.manager.Serve(server)
+	n.serveInspection(server)
 	updater.Serve(server)
 	rpc.CompareNode.Handle(server, n.host.Compare)
 	watched := n.instrument(server, updater)

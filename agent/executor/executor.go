@@ -68,6 +68,8 @@ type Process interface {
 	Run(ctx context.Context, command Command) (exitCode int32, err error)
 	// Resize sets the limits of its cgroup, if it has one.
 	Resize(*events.Resource) error
+	// Reacquired reports whether an earlier agent started it, and it still ran.
+	Reacquired() bool
 	// Cgroup returns nil if the container has none.
 	Cgroup() *cgroup.Group
 	// Members picks the container's processes from a scan.

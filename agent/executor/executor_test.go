@@ -52,7 +52,7 @@ func (b bench) startAs(container, user, body string) Process {
 	defer output.Close()
 	process, err := b.Start(Spec{
 		Container: container, User: user, Resource: &events.Resource{MemoryMib: 32, Vcores: 1},
-		Dir: b.dir, Script: b.script(body), Stdout: output, Stderr: output,
+		Dir: b.dir, Script: b.script(body), Enter: testEnter, Stdout: output, Stderr: output,
 	})
 	require.NoError(b.t, err)
 	b.t.Cleanup(func() {

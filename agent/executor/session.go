@@ -103,6 +103,8 @@ func isReadable(fd uintptr) bool {
 
 func (s *session) Done() <-chan struct{} { return s.done }
 
+func (s *session) Reacquired() bool { return s.pidfd != nil }
+
 func (s *session) Cgroup() *cgroup.Group { return s.group }
 
 func (s *session) Detach() {

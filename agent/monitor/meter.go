@@ -39,6 +39,7 @@ type meter struct {
 	usage    Usage
 	overrun  *Overrun
 	measured time.Time
+	rate     cpuRate
 	// mostCache is the largest page cache that its cgroup was seen with.
 	mostCache int64
 	// aged are the processes that the last poll saw: in YARN's words, those of an age above 1.
@@ -49,6 +50,9 @@ type meter struct {
 
 func newMeter(c Container, rules rules) *meter {
 	m := &meter{Container: c, rules: rules}
+	if !c.Process.Reacquired() {
+		m.rate.add(cpuReading{at: time.Now()})
+	}
 	if group := c.Process.Cgroup(); group != nil {
 		m.oom = group.WatchOOM()
 	}
@@ -132,6 +136,11 @@ func (m *meter) note(memoryBytes int64, cpu time.Duration) {
 	m.usage.CPU = max(m.usage.CPU, cpu)
 }
 
+func (m *meter) noteNow(memoryBytes int64, cpu time.Duration) {
+	m.usage.MemoryBytes = memoryBytes
+	m.usage.VCores = m.rate.add(cpuReading{time.Now(), cpu})
+}
+
 // readCgroup returns false if the container has none.
 func (m *meter) readCgroup() bool {
 	group := m.Process.Cgroup()
@@ -142,6 +151,7 @@ func (m *meter) readCgroup() bool {
 	// The kernel's peak catches what happens between two readings, but includes the page cache.
 	m.mostCache = max(m.mostCache, counted.CacheBytes)
 	m.note(max(counted.MemoryBytes, counted.PeakBytes-m.mostCache), counted.CPU)
+	m.noteNow(counted.MemoryBytes, counted.CPU)
 	m.usage.RefusedForks = counted.RefusedForks
 	switch {
 	case counted.OOMKills == 0:
@@ -163,6 +173,9 @@ func (m *meter) readTree(scan scanner, withPhysical bool) treeUsage {
 	}
 	tree := measureTree(m.Process.Members(table), m.aged, withPhysical)
 	m.note(tree.physical.all, tree.cpu)
+	if withPhysical {
+		m.noteNow(tree.physical.all, tree.cpu)
+	}
 	return tree
 }
 

@@ -29,6 +29,9 @@ type Container struct {
 type Usage struct {
 	PeakMemoryBytes int64
 	CPU             time.Duration
+	// MemoryBytes is what it uses now, and VCores how many CPUs it has kept busy in the last few seconds.
+	MemoryBytes int64
+	VCores      float64
 	// RefusedForks counts the times that it hit the limit on processes and threads.
 	RefusedForks int64
 }

@@ -20,7 +20,9 @@ type confined struct {
 	group *cgroup.Group
 }
 
-func (c confined) Cgroup() *cgroup.Group     { return c.group }
+func (c confined) Cgroup() *cgroup.Group { return c.group }
+
+func (confined) Reacquired() bool            { return false }
 func (confined) Exit() (executor.Exit, bool) { return executor.Exit{}, true }
 
 // nest returns a group of 24 MiB beneath one of 40 MiB.

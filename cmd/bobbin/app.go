@@ -114,6 +114,7 @@ func appRows(app *protocol.AppReport, trackingURL string) [][]any {
 		{"Lifetime", lifetime(app)}, {"Image", app.Image}, {"Service", serviceSize(app)},
 		{"Containers", fmt.Sprintf("%d, with %s", max(app.RunningContainers, 0), held.Describe())},
 		{"Pending", plural(app.PendingContainers, "container")}, {"Preempted", preempted(app)},
+		{"Peak memory", peakMemory(app)}, {"CPU time", cpuTime(app)},
 		{"Tracking URL", trackingURL},
 		{"Logs", strings.TrimSpace(app.LogAggregationStatus + " " + app.LogAggregationDiagnostics)},
 		{"Diagnostics", app.Diagnostics},

@@ -15,9 +15,9 @@ import (
 )
 
 func newContainerCommand() *cobra.Command {
-	return newGroup("container", "List, inspect, signal and kill single containers",
+	return newGroup("container", "List, inspect, enter, signal and kill single containers",
 		newContainerListCommand(), newContainerStatusCommand(), newContainerSignalCommand(),
-		newContainerKillCommand())
+		newContainerKillCommand(), newContainerExecCommand())
 }
 
 func newContainerListCommand() *cobra.Command {

@@ -32,15 +32,17 @@ func newHistoryUsageCommand() *cobra.Command {
 		Use:   "usage",
 		Short: "Total the memory, vcores and named resources that containers held",
 		Long: "Total the MiB-seconds, vcore-seconds and seconds of each named resource, such as GPUs, " +
-			"that containers held during a period. Days sum to their month.\n\n" + timesHelp,
+			"that containers held during a period, and how much of the memory and vcores they never used. " +
+			"Days sum to their month.\n\n" + timesHelp,
 		Example: `  bobbin history usage --by queue --since 2026-03 --until 2026-04
-  bobbin history usage --by user,queue --since 1w --per day --csv`,
+  bobbin history usage --by user,queue --since 1w --per day --csv
+  bobbin history usage --by app,user --since 1d`,
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return u.check() },
 		RunE:    withClient(u.run),
 	})
 	u.period.addTo(cmd)
-	cmd.Flags().StringSliceVar(&u.by, "by", []string{"user"}, "a row for each `user`, queue or user,queue")
+	cmd.Flags().StringSliceVar(&u.by, "by", []string{"user"}, "a row for each `user`, queue, group or app, or several of these")
 	cmd.Flags().StringVar(&u.per, "per", "", "rows for each local `day` or month")
 	cmd.Flags().BoolVar(&u.csv, "csv", false, "print CSV, without the total")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
@@ -50,8 +52,11 @@ func newHistoryUsageCommand() *cobra.Command {
 func (u *historyUsage) check() error {
 	for i, by := range u.by {
 		u.by[i] = strings.ToLower(strings.TrimSpace(by))
-		if u.by[i] != "user" && u.by[i] != "queue" {
-			return errors.Newf("--by takes user, queue or user,queue, not %q", by)
+		if u.by[i] == "application" {
+			u.by[i] = "app"
+		}
+		if !slices.Contains([]string{"user", "queue", "group", "app"}, u.by[i]) {
+			return errors.Newf("--by takes user, queue, group or app, or several with commas between, not %q", by)
 		}
 	}
 	u.per = strings.ToLower(u.per)
@@ -67,6 +72,7 @@ func (u *historyUsage) ask(
 	return c.Usage(ctx, &protocol.UsageRequest{
 		SinceMs: client.BoundMs(since), UntilMs: client.BoundMs(until),
 		ByUser: slices.Contains(u.by, "user"), ByQueue: slices.Contains(u.by, "queue"),
+		ByGroup: slices.Contains(u.by, "group"), ByApp: slices.Contains(u.by, "app"),
 	})
 }
 
@@ -136,7 +142,13 @@ func (u *historyUsage) row(partName string, usage *protocol.Usage) (row plainjso
 	if u.per != "" {
 		row = append(row, plainjson.Field{Name: u.per, Value: partName})
 	}
-	keys := plainjson.Object{{Name: "user", Value: usage.GetUser()}, {Name: "queue", Value: usage.GetQueue()}}
+	if slices.Contains(u.by, "app") {
+		row = append(row, plainjson.Object{{Name: "app", Value: usage.GetApp()}, {Name: "name", Value: usage.GetName()}}...)
+	}
+	keys := plainjson.Object{
+		{Name: "group", Value: usage.GetGroup()}, {Name: "user", Value: usage.GetUser()},
+		{Name: "queue", Value: usage.GetQueue()},
+	}
 	for _, key := range keys {
 		if slices.Contains(u.by, key.Name) {
 			row = append(row, key)
@@ -155,6 +167,10 @@ func usageAmounts(usage *protocol.Usage) plainjson.Object {
 		{Name: "memorySeconds", Value: usage.GetMemorySeconds()},
 		{Name: "vcoreSeconds", Value: usage.GetVcoreSeconds()},
 		{Name: namedSeconds, Value: named},
+		{Name: "unusedMemorySeconds", Value: usage.GetUnusedMemorySeconds()},
+		{Name: "unusedVcoreSeconds", Value: usage.GetUnusedVcoreSeconds()},
+		{Name: "measuredMemorySeconds", Value: usage.GetMeasuredMemorySeconds()},
+		{Name: "measuredVcoreSeconds", Value: usage.GetMeasuredVcoreSeconds()},
 	}
 }
 
@@ -193,8 +209,27 @@ func (u *historyUsage) printTable(cmd *cobra.Command, rows []plainjson.Object, t
 	for i, name := range grid[0] {
 		grid[0][i] = strings.ToUpper(heading.Replace(fmt.Sprint(name)))
 	}
+	for i, row := range grid {
+		grid[i] = withShares(row, i == 0)
+	}
 	if u.per != "" || len(u.by) > 0 {
 		grid[len(grid)-1][0] = "TOTAL"
 	}
 	return printTable(cmd, grid)
+}
+
+// withShares folds a row's last four amounts into two cells: what was never used, and its share of what was measured.
+func withShares(row []any, heading bool) []any {
+	row, amounts := row[:len(row)-4], row[len(row)-4:]
+	if heading {
+		return append(row, "UNUSED MIB-SECONDS", "UNUSED VCORE-SECONDS")
+	}
+	cell := func(unused, measured any) string {
+		if measured == int64(0) {
+			return "-"
+		}
+		part, whole := float64(unused.(int64)), float64(measured.(int64))
+		return fmt.Sprintf("%d (%s)", unused, percentOf(min(part, whole), whole)) // Each is rounded by itself.
+	}
+	return append(row, cell(amounts[0], amounts[2]), cell(amounts[1], amounts[3]))
 }

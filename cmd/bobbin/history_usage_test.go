@@ -40,6 +40,7 @@ func TestEachNamedResourceHasAColumn(t *testing.T) {
 		rows = append(rows, u.row("", usage))
 		total.Add(usage)
 	}
-	want := "[[user memorySeconds vcoreSeconds yarn.io/gpu-seconds] [ann 10 1 4] [bob 20 2 0]]"
+	want := "[[user memorySeconds vcoreSeconds yarn.io/gpu-seconds unusedMemorySeconds unusedVcoreSeconds measuredMemorySeconds measuredVcoreSeconds] " +
+		"[ann 10 1 4 0 0 0 0] [bob 20 2 0 0 0 0 0]]"
 	require.Equal(t, want, fmt.Sprint(u.grid(rows, total)))
 }

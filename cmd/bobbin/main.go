@@ -40,6 +40,10 @@ func exitCode(err error) int {
 	if errors.As(err, &stop) {
 		return 128 + int(stop)
 	}
+	var exit commandExit
+	if errors.As(err, &exit) {
+		return int(exit)
+	}
 	// Neither daemon is of any use until it has joined again.
 	if errors.IsAny(err, agent.ErrShutOut, raftstore.ErrRemoved) {
 		return agent.ExitShutOut
@@ -57,7 +61,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newRunCommand(), newAppCommand(), newNodeCommand(), newContainerCommand(), newLogsCommand(), newHistoryCommand(),
-		newQueueCommand(), newAdminCommand(), newGroupsCommand(),
+		newTopCommand(), newQueueCommand(), newAdminCommand(), newGroupsCommand(),
 		newClusterCommand(), newConfigCommand(), newTokenCommand(), newVersionCommand(),
 		withLogFlags(newDevCommand()), asDaemon(newResourceManagerCommand()), asDaemon(newNodeManagerCommand()),
 		newApplicationMasterCommand(), newContainerLocalizerCommand(), newUICommand(), newHadoopEnvCommand(),

@@ -98,8 +98,10 @@ func printReport(cmd *cobra.Command, report proto.Message, rows [][]any) error {
 	return printTable(cmd, slices.DeleteFunc(rows, func(row []any) bool { return row[1] == "" }))
 }
 
-func printTable(cmd *cobra.Command, rows [][]any) error {
-	out := bufio.NewWriter(cmd.OutOrStdout())
+func printTable(cmd *cobra.Command, rows [][]any) error { return writeTable(cmd.OutOrStdout(), rows) }
+
+func writeTable(to io.Writer, rows [][]any) error {
+	out := bufio.NewWriter(to)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))

@@ -126,6 +126,16 @@ func (c ClientRMService) completedContainer(
 	return found, err
 }
 
+// refuseEnded says why a container that is not live cannot be reached.
+func (c ClientRMService) refuseEnded(
+	ctx context.Context, state *projections.State, caller protocol.Principal, id string, need access.Right,
+) error {
+	if _, err := c.completedContainer(ctx, state, caller, id, need); err != nil {
+		return err
+	}
+	return protocol.ErrInvalid.Errorf("%s has ended", id)
+}
+
 // KillContainer has a container stopped. It succeeds for one that has completed.
 func (c ClientRMService) KillContainer(
 	ctx context.Context, caller protocol.Principal, request *protocol.GetContainerRequest,
@@ -147,10 +157,7 @@ func (c ClientRMService) SignalContainer(
 		return err
 	})
 	if errors.Is(err, protocol.ErrNotFound) {
-		_, err = c.completedContainer(ctx, state, caller, request.Container, access.Kill)
-		if err == nil {
-			err = protocol.ErrInvalid.Errorf("%s has ended", request.Container)
-		}
+		err = c.refuseEnded(ctx, state, caller, request.Container, access.Kill)
 	}
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ func App(s *projections.State, app *projections.App) *protocol.AppReport {
 		AllocatedMb: app.Used.GetMemoryMib(), AllocatedVcores: app.Used.GetVcores(),
 		RunningContainers: int32(app.Containers), MemorySeconds: mibMs / 1000, VcoreSeconds: vcoreMs / 1000,
 		Command: commandOf(app.Spec), Tasks: tasksOf(s, app), ViewAcl: app.Spec.ViewAcl, ModifyAcl: app.Spec.ModifyAcl,
+		PeakMemoryBytes: max(app.PeakTaskBytes, app.PeakAMBytes), CpuMs: app.CPUMs,
+		PeakTaskMemoryBytes: app.PeakTaskBytes, PeakMasterMemoryBytes: app.PeakAMBytes,
 	}
 	addDependencies(r, s, app)
 	r.Service = app.Service
