@@ -97,7 +97,9 @@ func (s *session) awaitFor(ctx context.Context, waitMs int64, condition func() b
 	s.await(ctx, condition)
 }
 
-func (s *session) read(ctx context.Context, request *protocol.ReadExecRequest) (_ *protocol.ReadExecResponse, err error) {
+func (s *session) read(
+	ctx context.Context, request *protocol.ReadExecRequest,
+) (_ *protocol.ReadExecResponse, err error) {
 	s.start.Do(func() { go s.run() })
 	s.update(func() {
 		if request.StdoutOffset > s.stdout.end() || request.StderrOffset > s.stderr.end() {

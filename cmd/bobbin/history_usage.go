@@ -42,7 +42,8 @@ func newHistoryUsageCommand() *cobra.Command {
 		RunE:    withClient(u.run),
 	})
 	u.period.addTo(cmd)
-	cmd.Flags().StringSliceVar(&u.by, "by", []string{"user"}, "a row for each `user`, queue, group or app, or several of these")
+	cmd.Flags().StringSliceVar(&u.by, "by", []string{"user"},
+		"a row for each `user`, queue, group or app, or several of these")
 	cmd.Flags().StringVar(&u.per, "per", "", "rows for each local `day` or month")
 	cmd.Flags().BoolVar(&u.csv, "csv", false, "print CSV, without the total")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")

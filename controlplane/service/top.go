@@ -30,6 +30,12 @@ func (c ClientRMService) Top(
 			return nil, err
 		}
 	}
+	return c.topOf(ctx, state, caller, request)
+}
+
+func (c ClientRMService) topOf(
+	ctx context.Context, state *projections.State, caller protocol.Principal, request *protocol.TopRequest,
+) (*protocol.TopResponse, error) {
 	page := &topPage{state: state, caller: caller, request: request, apps: map[events.AppID]*protocol.AppUse{}}
 	if err := page.fill(); err != nil {
 		return nil, err

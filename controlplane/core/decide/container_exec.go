@@ -12,7 +12,9 @@ import (
 )
 
 // CheckExec returns the container in which the caller may run a command. It changes nothing.
-func (b *Batch) CheckExec(caller protocol.Principal, request *protocol.OpenExecRequest) (*projections.Container, error) {
+func (b *Batch) CheckExec(
+	caller protocol.Principal, request *protocol.OpenExecRequest,
+) (*projections.Container, error) {
 	container := b.state.Container(request.Container)
 	if container == nil {
 		return nil, UnknownContainer(request.Container)

@@ -196,6 +196,18 @@ func BenchmarkQueries(b *testing.B) {
 	})
 	measure(b, scan, "at", func() { at(2000 + c.random.Uint64N(s.Seq-2000)) })
 	measure(b, scan, "at-with-heartbeats", func() { at(s.Seq - c.random.Uint64N(30_000)) })
+	usage := func(request *protocol.UsageRequest) (rows int) {
+		for {
+			response, err := ix.Usage(b.Context(), s, request, "")
+			require.NoError(b, err)
+			rows, request.After = rows+len(response.Rows), response.Cursor
+			if response.Cursor == "" {
+				return rows
+			}
+		}
+	}
+	measure(b, scan, "usage-by-user", func() { require.Equal(b, 50, usage(&protocol.UsageRequest{ByUser: true})) })
+	measure(b, scan, "usage-by-app", func() { require.Equal(b, *benchApps, usage(&protocol.UsageRequest{ByApp: true})) })
 }
 
 func measure(b *testing.B, scan time.Duration, name string, query func()) {
