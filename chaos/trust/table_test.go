@@ -89,7 +89,7 @@ func (w *world) methods(t *testing.T) []row {
 		w.method(rm, "fetch-logs", acting, &protocol.FetchLogsRequest{App: w.app, Seqs: []uint64{1}}),
 		w.method(rm, "upload-outputs", nodes),
 		w.method(rm, "list-outputs", acting, &protocol.ListLogsRequest{App: w.app}),
-		w.method(rm, "fetch-outputs", acting, &protocol.FetchLogsRequest{App: w.app, Seqs: []uint64{1}}),
+		w.method(rm, "fetch-outputs", acting, &protocol.FetchLogsRequest{App: w.app, Seqs: []uint64{1 << 40}}), // Message 1 is a log's.
 		w.method(rm, "list-log-archives", acting, &protocol.ListLogArchivesRequest{App: w.app}),
 		w.method(rm, "read-log-archive", acting, &protocol.ReadLogArchiveRequest{App: w.app, Name: "node_" + w.container}),
 	}
