@@ -25,7 +25,7 @@ print("driver:", where(0), "executors:", *context.parallelize(range(4), 2).map(w
 `
 
 func TestPySparkRunsInAnImage(t *testing.T) {
-	imagetest.Need(t, "crun")
+	imagetest.Need(t, "runc")
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root")
 	}
@@ -42,12 +42,16 @@ func TestPySparkRunsInAnImage(t *testing.T) {
 	}
 	layer := imagetest.Layer(t, imagetest.Tar(t, append(system, imagetest.File("image-name", "spark"))...))
 	image := registry.Push(t, "spark:4", imagetest.Image(t, []string{"FROM_IMAGE=yes", "PATH=" + prefix + "/bin:/bin"}, layer))
-	r := start(t, spark4, "--replicas", "1",
+	// Without HDFS, Spark's ApplicationMaster looks at its staged files on the host.
+	staging := t.TempDir()
+	mounts := prefix + ":" + prefix + ":ro," + staging + ":" + staging
+	r := start(t, spark4, "--replicas", "1", "--set", settings.ImageWritableMounts.Name+"="+staging,
 		"--set", settings.ImageRegistries.Name+"="+registry.Host, "--set", settings.ImageReadOnlyMounts.Name+"="+prefix)
 
 	args := strings.Fields("--master yarn --deploy-mode cluster --num-executors 1 --driver-memory 512m --executor-memory 512m" + r.installedJars())
+	args = append(args, "--conf", "spark.yarn.stagingDir=file://"+staging)
 	for _, variable := range []string{
-		protocol.EnvRuntime + "=docker", protocol.EnvDockerImage + "=" + image, protocol.EnvDockerMounts + "=" + prefix + ":" + prefix + ":ro",
+		protocol.EnvRuntime + "=docker", protocol.EnvDockerImage + "=" + image, protocol.EnvDockerMounts + "=" + mounts,
 	} {
 		args = append(args, "--conf", "spark.yarn.appMasterEnv."+variable, "--conf", "spark.executorEnv."+variable)
 	}
