@@ -17,7 +17,7 @@ import (
 func addServiceFlags(cmd *cobra.Command, j *job.Job) {
 	flags := cmd.Flags()
 	flags.BoolVar(&j.Service, "service", false, "keep the tasks running until the application is killed")
-	flags.StringSliceVar(&j.Ports, "port", nil, "give each task a free port in BOBBIN_PORT_`NAME`; may be repeated")
+	flags.StringArrayVar(&j.Ports, "port", nil, "give each task a free port in BOBBIN_PORT_`NAME`; may be repeated")
 	flags.Var(millisFlag(func(ms int64) { j.GraceMs = &ms }), "grace",
 		fmt.Sprintf("how long a stopped task has between SIGTERM and SIGKILL (default: %s for a service, or else the node's)",
 			job.DefaultServiceGrace))
