@@ -28,7 +28,8 @@ func (l *Launcher) inImage(c Container, variables exports) (*oci.Container, erro
 	if err != nil {
 		return nil, err
 	}
-	grace := max(settings.KillDelay.Get(l.config.Settings), time.Duration(launch.GetGraceMs())*time.Millisecond)
+	asked := min(time.Duration(launch.GetGraceMs())*time.Millisecond, settings.MaxGrace.Get(l.config.Settings))
+	grace := max(settings.KillDelay.Get(l.config.Settings), asked)
 	image := &oci.Container{
 		Runtime: l.config.Runtime, Layers: c.Workspace.Image.Layers,
 		Mounts: append(l.ownMounts(c), l.config.Runtime.Mounts(wanted.Mounts)...),
