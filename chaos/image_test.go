@@ -163,6 +163,9 @@ func (c *imageCluster) checkALiveTask() {
 	}
 	c.Run("container", "signal", id, "USR1")
 	run.AwaitStdout("signalled")
+	inside := c.Try("container", "exec", id, "--", "sh", "-c", `echo $(id -u) $FROM $(show /tmp/note) ${PWD##*/}; cat /proc/self/cgroup; exit 3`)
+	require.Equal(c.t, "65534 image mine "+id+"\n"+cgroups, inside.Stdout, inside.Stderr)
+	require.Equal(c.t, 3, inside.Code)
 
 	c.Run("container", "signal", id, "TERM")
 	result := run.Wait()
