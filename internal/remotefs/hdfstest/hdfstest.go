@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,6 +27,7 @@ import (
 	"github.com/bobbin-rm/bobbin/internal/freeport"
 	"github.com/bobbin-rm/bobbin/internal/hadoop/hdfs"
 	"github.com/bobbin-rm/bobbin/internal/kerberos/realm"
+	"github.com/bobbin-rm/bobbin/internal/pdeathsig"
 	"github.com/bobbin-rm/bobbin/internal/remotefs"
 )
 
@@ -76,9 +76,6 @@ func newCluster(t testing.TB) *Cluster {
 }
 
 func (c *Cluster) start(sets []string) {
-	// Pdeathsig comes when the thread that started a daemon ends, as one does that account.Do has used.
-	runtime.LockOSThread()
-	c.t.Cleanup(runtime.UnlockOSThread)
 	c.sets = sets
 	c.configure(sets)
 	c.t.Cleanup(func() {
@@ -160,7 +157,9 @@ func (c *Cluster) java(class string, args ...string) *exec.Cmd {
 	options = append(options, "org.apache.hadoop.hdfs.server."+class)
 	cmd := exec.Command(filepath.Join(c.prefix, "bin/java"), append(options, args...)...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	require.NoError(c.t, cmd.Start())
+	release, err := pdeathsig.Start(cmd)
+	require.NoError(c.t, err)
+	c.t.Cleanup(release)
 	return cmd
 }
 
