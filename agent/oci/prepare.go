@@ -26,7 +26,8 @@ func init() { //nolint:gochecknoinits // See above.
 	if len(os.Args) != 2 || os.Args[1] != prepareCommand && os.Args[1] != initCommand {
 		return
 	}
-	code, err := exitCannotStart, error(nil)
+	code := exitCannotStart
+	var err error
 	if os.Args[1] == initCommand {
 		code, err = serveInit()
 	} else {

@@ -140,7 +140,7 @@ func (o *object) Read(buffer []byte) (int, error) {
 		n, err := o.body.Read(buffer)
 		o.offset += int64(n)
 		switch {
-		case err == nil, err == io.EOF: //nolint:errorlint // Only a bare EOF is the end.
+		case err == nil, err == io.EOF: // Only a bare EOF is the end.
 			return n, err
 		case n > 0:
 			return n, nil // The next read fails in the same way.

@@ -27,9 +27,10 @@ import (
 // What every server has.
 const (
 	// Private takes credentials, and anybody may read Public.
-	Private, Public = "private", "public"
-	Region          = "eu-test-1"
-	KMSKey          = "logs-key"
+	Private = "private"
+	Public  = "public"
+	Region  = "eu-test-1"
+	KMSKey  = "logs-key"
 )
 
 // Root may do anything.
