@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/errors"
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
@@ -20,21 +21,41 @@ func IsWithin(path, dir string) bool {
 
 // stageMounts binds each source to a name in the scratch directory, where its owner cannot swap it for another.
 func (p *plan) stageMounts(scratch string) (staged []specs.Mount, err error) {
-	slices.SortStableFunc(p.Mounts, func(a, b Mount) int { return cmp.Compare(a.Destination, b.Destination) })
-	byDestination := map[string]Mount{}
+	if err := placeMounts(p.Mounts, filepath.Join(scratch, rootName)); err != nil {
+		return nil, err
+	}
 	for i, mount := range p.Mounts {
 		name := filepath.Join(scratch, "mount-"+strconv.Itoa(i))
-		err := mount.checkDestination(byDestination)
-		if err == nil {
-			err = p.stage(mount, name)
+		if err := p.stage(mount, name); err != nil {
+			return nil, mount.failed(err)
 		}
-		if err != nil {
-			return nil, errors.Wrapf(err, "mount %.200s on %.200s", mount.Source, mount.Destination)
-		}
-		byDestination[mount.Destination] = mount
 		staged = append(staged, bind(name, mount.Destination, mount.ReadOnly))
 	}
 	return staged, nil
+}
+
+// placeMounts follows the image's links in each destination, as the runtime would. It puts outer mounts first.
+func placeMounts(mounts []Mount, root string) error {
+	for i, mount := range mounts {
+		place, err := securejoin.SecureJoin(root, mount.Destination)
+		if err != nil {
+			return mount.failed(err)
+		}
+		mounts[i].Destination = cmp.Or(strings.TrimPrefix(place, root), "/")
+	}
+	slices.SortStableFunc(mounts, func(a, b Mount) int { return cmp.Compare(a.Destination, b.Destination) })
+	byDestination := map[string]Mount{}
+	for _, mount := range mounts {
+		if err := mount.checkDestination(byDestination); err != nil {
+			return mount.failed(err)
+		}
+		byDestination[mount.Destination] = mount
+	}
+	return nil
+}
+
+func (m Mount) failed(err error) error {
+	return errors.Wrapf(err, "mount %.200s on %.200s", m.Source, m.Destination)
 }
 
 func bind(source, destination string, readOnly bool) specs.Mount {
@@ -45,8 +66,6 @@ func bind(source, destination string, readOnly bool) specs.Mount {
 	return mount
 }
 
-func (m Mount) keepsItsPath() bool { return m.Source == m.Destination }
-
 // checkDestination keeps the runtime from making a mount point in a directory of the host's.
 func (m Mount) checkDestination(earlier map[string]Mount) error {
 	at := m.Destination
@@ -55,8 +74,7 @@ func (m Mount) checkDestination(earlier map[string]Mount) error {
 	}
 	for dir := at; dir != "/"; dir = filepath.Dir(dir) {
 		outer, found := earlier[dir]
-		same := dir == at && outer.Source == m.Source
-		if found && !same && (!outer.keepsItsPath() || !m.keepsItsPath()) {
+		if found && filepath.Join(outer.Source, strings.TrimPrefix(at, dir)) != m.Source {
 			return errors.Newf("that place is within the mount of %.200s", outer.Source)
 		}
 	}
@@ -67,7 +85,7 @@ func (m Mount) checkDestination(earlier map[string]Mount) error {
 func (p *plan) stage(mount Mount, name string) error {
 	var source *os.File
 	err := p.Owner.DoInPlace(func() (err error) {
-		source, err = os.OpenFile(mount.Source, unix.O_PATH, 0)
+		source, err = openSource(mount.Source)
 		return err
 	})
 	if err != nil {
@@ -85,6 +103,17 @@ func (p *plan) stage(mount Mount, name string) error {
 		return errors.WithStack(err)
 	}
 	return errors.WithStack(makeReadOnly(name))
+}
+
+// openSource follows none of the links in /proc to a process's files. The thread would pass their check with the
+// agent's right to trace, and so reach what lies beneath a directory that is closed to the owner.
+func openSource(path string) (*os.File, error) {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
+	if err != nil {
+		return nil, errors.WithStack(&os.PathError{Op: "open", Path: path, Err: err})
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 func (m Mount) checkSource(opened string) error {
