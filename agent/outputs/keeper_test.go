@@ -112,6 +112,18 @@ func TestGlobsMatchAsInAShell(t *testing.T) {
 	}
 }
 
+func TestAFileThatCameInTheLaunchIsKeptOnlyIfTheTaskChangedIt(t *testing.T) {
+	t.Parallel()
+	root, err := os.OpenRoot(dirWith(t, map[string]string{"conf/same": "secret", "longer": "secret and more"}))
+	require.NoError(t, err)
+	defer root.Close()
+	found := newSearch(root, &events.LaunchContext{Outputs: []string{"*"}, Files: []*events.LocalResource{
+		{Name: "./conf/same", Content: []byte("secret")}, {Name: "longer", Content: []byte("secret")},
+	}})
+	require.NoError(t, found.run(context.Background()))
+	require.Equal(t, []file{{"longer", 15}}, found.files)
+}
+
 func TestOnlyTheTasksOwnRegularFilesAreKept(t *testing.T) {
 	t.Parallel()
 	n := start(t)

@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -28,7 +29,7 @@ type search struct {
 	root   *os.Root
 	texts  []string
 	globs  globs
-	inputs map[string]bool
+	inputs map[string]*events.LocalResource
 
 	files   []file
 	matched map[int]bool
@@ -44,10 +45,10 @@ type file struct {
 func newSearch(root *os.Root, launch *events.LaunchContext) *search {
 	s := &search{
 		root: root, texts: launch.Outputs, globs: parseGlobs(launch.Outputs),
-		inputs: map[string]bool{}, matched: map[int]bool{},
+		inputs: map[string]*events.LocalResource{}, matched: map[int]bool{},
 	}
 	for _, input := range launch.Files {
-		s.inputs[path.Clean(input.Name)] = true
+		s.inputs[path.Clean(input.Name)] = input
 	}
 	return s
 }
@@ -78,9 +79,8 @@ func (s *search) visitDir(ctx context.Context, name string, at positions) error 
 }
 
 func (s *search) visit(ctx context.Context, name string, entry fs.DirEntry, at positions) error {
-	isLink := entry.Type() == fs.ModeSymlink
 	switch {
-	case len(at) == 0, isLink && s.inputs[name]:
+	case len(at) == 0, s.isInput(name, entry):
 		return nil
 	case launcher.IsOwnFile(name): // They hold the launch's secrets, which those who may fetch must not see.
 		return nil
@@ -96,7 +96,28 @@ func (s *search) visit(ctx context.Context, name string, entry fs.DirEntry, at p
 	for _, glob := range matching {
 		s.matched[glob] = true
 	}
-	return s.add(name, isLink)
+	return s.add(name, entry.Type() == fs.ModeSymlink)
+}
+
+// isInput is true of the link to a localized file, and of a file that came in the launch and has not been changed.
+func (s *search) isInput(name string, entry fs.DirEntry) bool {
+	input := s.inputs[name]
+	if input == nil {
+		return false
+	}
+	if input.Url != "" || !entry.Type().IsRegular() {
+		return entry.Type() == fs.ModeSymlink
+	}
+	opened, err := s.root.OpenFile(name, openFlags, 0)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	if info, err := opened.Stat(); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	content, err := io.ReadAll(io.LimitReader(opened, int64(len(input.Content))+1))
+	return err == nil && bytes.Equal(content, input.Content)
 }
 
 // add takes a link for its target, which the root looks for only within the directory.
