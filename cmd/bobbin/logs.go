@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/bobbin-rm/bobbin/client"
 	"github.com/bobbin-rm/bobbin/client/logs"
 	"github.com/bobbin-rm/bobbin/events"
+	"github.com/bobbin-rm/bobbin/protocol"
 )
 
 func newLogsCommand() *cobra.Command {
@@ -83,10 +85,30 @@ func printLogs(cmd *cobra.Command, c *client.Client, query logs.Query) error {
 			return errors.CombineErrors(err, printer.flush())
 		}
 	}
-	if !found {
-		printNote(cmd, "no logs match; an empty file is not kept")
+	if found {
+		return printer.flush()
 	}
-	return printer.flush()
+	if err := checkTaskHasRun(cmd.Context(), c, query); err != nil {
+		return err
+	}
+	printNote(cmd, "no logs match; an empty file is not kept")
+	return nil
+}
+
+// checkTaskHasRun tells a mistyped index from a task that printed nothing.
+func checkTaskHasRun(ctx context.Context, c *client.Client, query logs.Query) error {
+	if query.Tag == "" {
+		return nil
+	}
+	containers, err := c.AllContainers(ctx, query.App, "")
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(containers, func(run *protocol.ContainerReport) bool { return run.Tag == query.Tag }) {
+		return nil
+	}
+	return errors.WithHintf(errors.Newf("%s has no run of task %s", query.App, query.Tag),
+		"`bobbin container list %s --all` shows the tasks that have started.", query.App)
 }
 
 // logFile is the file that a piece comes from.
