@@ -80,6 +80,9 @@ func load(ctx context.Context, c *client.Client, app events.AppID) (job.Job, err
 
 func indexesToRerun(report *protocol.AppReport) (string, error) {
 	switch {
+	case report.Service != nil:
+		err := protocol.ErrInvalid.Errorf("%s is a service, which itself restarts the tasks that fail", report.Id)
+		return "", errors.WithHintf(err, "`bobbin app rerun %s` submits all of it again.", report.Id)
 	case !events.AppEnded(report.State):
 		err := protocol.ErrInvalid.Errorf("%s has not ended, so it is not known which tasks fail", report.Id)
 		return "", errors.WithHintf(err, "Wait for it with `bobbin app wait %s`.", report.Id)
