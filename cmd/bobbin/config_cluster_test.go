@@ -80,7 +80,7 @@ func TestTheClusterOwnsItsConfiguration(t *testing.T) {
 	port := s.freePorts(1)[0]
 	s.writeSite("first", "core-site.xml", fmt.Sprint("yarn.resourcemanager.address=a.example:", port),
 		"hadoop.rpc.protection=integrity", "yarn.admin.acl=ops", "hadoop.security.group.mapping.ldap.bind.password="+ldapSecret,
-		"fs.s3a.secret.key="+ldapSecret, "yarn.nodemanager.local-dirs=/data/1")
+		"fs.azure.account.key.a.dfs.core.windows.net="+ldapSecret, "yarn.nodemanager.local-dirs=/data/1")
 	s.restart("a")
 	s.do("config", "diff", "--conf", "first")
 	before := s.configSeq()
