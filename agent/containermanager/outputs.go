@@ -17,10 +17,18 @@ type Outputs interface {
 
 // keepOutputs returns the verdict on a container that has exited. It has succeeded only if its outputs are stored.
 func (m *Manager) keepOutputs(
-	ctx context.Context, job launcher.Container, trigger lifecycle.ContainerTrigger, result outcome,
+	ctx context.Context, c *container, job launcher.Container, trigger lifecycle.ContainerTrigger, result outcome,
 ) (lifecycle.ContainerTrigger, outcome) {
 	if len(job.Start.Launch.Outputs) == 0 || trigger == lifecycle.Killed {
 		return trigger, result
+	}
+	if c.boot != m.config.Boot {
+		// Its exit code has reached the disk, but its files need not have.
+		if trigger == lifecycle.Succeeded {
+			result.exitStatus = events.ExitAborted
+		}
+		result.diagnostics = strings.TrimSpace(result.diagnostics + " Its node rebooted before its outputs were kept.")
+		return lifecycle.Failed, result
 	}
 	notice, err := m.config.Outputs.Keep(ctx, job.Claims, job.Start)
 	switch {

@@ -132,7 +132,7 @@ func (m *Manager) watch(
 	if errors.Is(stopErr, executor.ErrOutputCut) {
 		m.config.Logs.NoteLoss(c.id(), stopErr.Error())
 	}
-	trigger, result = m.keepOutputs(ctx, job, trigger, result)
+	trigger, result = m.keepOutputs(ctx, c, job, trigger, result)
 	if m.ctx.Err() != nil {
 		return
 	}
