@@ -11,9 +11,9 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/errors"
-	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-rm/bobbin/agent/account"
+	"github.com/bobbin-rm/bobbin/internal/memfd"
 )
 
 // ErrContainerEnded is why a command was killed, or not started.
@@ -145,7 +145,7 @@ func (s *session) prepare(command Command) (_ *exec.Cmd, release func(), err err
 	if err := s.executor.adjustPriority(process); err != nil {
 		return nil, nil, err
 	}
-	script, err := memoryFile(run.Entry.Script)
+	script, err := memfd.Create("script", run.Entry.Script)
 	process.ExtraFiles = []*os.File{script}
 	return process, func() { script.Close() }, err
 }
@@ -178,18 +178,6 @@ func (c Command) handOver(owner *account.Account) error {
 		}
 	}
 	return nil
-}
-
-func memoryFile(data []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate("script", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, errors.Wrap(err, "make a file in memory")
-	}
-	file := os.NewFile(uintptr(fd), "script")
-	if _, err := file.WriteAt(data, 0); err != nil {
-		return nil, errors.CombineErrors(errors.WithStack(err), file.Close())
-	}
-	return file, nil
 }
 
 // killSession kills a command's session, and all that descends from it.

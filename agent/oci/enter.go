@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"bytes"
 	"encoding/gob"
 	"os"
 	"os/exec"
@@ -9,7 +10,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/errors"
-	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-rm/bobbin/internal/memfd"
 )
 
 // Enter returns a process that runs a command beside the container's own, whose wrapper has the given ID.
@@ -79,14 +81,9 @@ func (d *descriptors) forInit(command Command, stdio [3]*os.File) []*os.File {
 }
 
 func encodeInMemory(command Command) (*os.File, error) {
-	fd, err := unix.MemfdCreate(commandName, unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(command); err != nil {
+		return nil, errors.WithStack(err)
 	}
-	file := os.NewFile(uintptr(fd), commandName)
-	if err := gob.NewEncoder(file).Encode(command); err != nil {
-		return file, err
-	}
-	_, err = file.Seek(0, 0)
-	return file, err
+	return memfd.Create(commandName, encoded.Bytes())
 }

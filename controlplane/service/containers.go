@@ -151,24 +151,35 @@ func (c ClientRMService) KillContainer(
 func (c ClientRMService) SignalContainer(
 	ctx context.Context, caller protocol.Principal, request *protocol.SignalContainerRequest,
 ) (*protocol.Empty, error) {
-	var container *projections.Container
-	state, err := c.Loop.Do(ctx, func(b *decide.Batch) (err error) {
-		container, err = b.SignalContainer(caller, request)
-		return err
-	})
-	if errors.Is(err, protocol.ErrNotFound) {
-		err = c.refuseEnded(ctx, state, caller, request.Container, access.Kill)
-	}
-	if err != nil {
-		return nil, err
-	}
-	token, err := c.Keys.SignGrant(report.ContainerClaims(container))
+	rule := func(b *decide.Batch) (*projections.Container, error) { return b.SignalContainer(caller, request) }
+	node, token, err := c.reachContainer(ctx, caller, request.Container, access.Kill, rule)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	return rpc.DeliverSignal.CallOn(ctx, c.Conn, container.Node, &protocol.DeliverSignalRequest{
+	return rpc.DeliverSignal.CallOn(ctx, c.Conn, node, &protocol.DeliverSignalRequest{
 		Token: token, Signal: request.Signal, Nonce: request.Nonce,
 	})
+}
+
+// reachContainer runs a rule about a live container, and returns its node and the token that the node wants for it.
+// A caller who has the right is told if the container has ended.
+func (c ClientRMService) reachContainer(
+	ctx context.Context, caller protocol.Principal, id events.ContainerID, right access.Right,
+	rule func(*decide.Batch) (*projections.Container, error),
+) (node events.NodeID, token []byte, err error) {
+	var container *projections.Container
+	state, err := c.Loop.Do(ctx, func(b *decide.Batch) (err error) {
+		container, err = rule(b)
+		return err
+	})
+	if errors.Is(err, protocol.ErrNotFound) {
+		err = c.refuseEnded(ctx, state, caller, id, right)
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	token, err = c.Keys.SignGrant(report.ContainerClaims(container))
+	return container.Node, token, err
 }

@@ -4,11 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/cockroachdb/errors"
-
 	"github.com/bobbin-rm/bobbin/controlplane/core/access"
 	"github.com/bobbin-rm/bobbin/controlplane/core/decide"
-	"github.com/bobbin-rm/bobbin/controlplane/core/report"
 	"github.com/bobbin-rm/bobbin/internal/rpc"
 	"github.com/bobbin-rm/bobbin/projections"
 	"github.com/bobbin-rm/bobbin/protocol"
@@ -21,24 +18,14 @@ const execWait = time.Second
 func (c ClientRMService) OpenExec(
 	ctx context.Context, caller protocol.Principal, request *protocol.OpenExecRequest,
 ) (*protocol.ExecSession, error) {
-	var container *projections.Container
-	state, err := c.Loop.Do(ctx, func(b *decide.Batch) (err error) {
-		container, err = b.CheckExec(caller, request)
-		return err
-	})
-	if errors.Is(err, protocol.ErrNotFound) {
-		err = c.refuseEnded(ctx, state, caller, request.Container, access.View)
-	}
-	if err != nil {
-		return nil, err
-	}
-	token, err := c.Keys.SignGrant(report.ContainerClaims(container))
+	rule := func(b *decide.Batch) (*projections.Container, error) { return b.CheckExec(caller, request) }
+	node, token, err := c.reachContainer(ctx, caller, request.Container, access.View, rule)
 	if err != nil {
 		return nil, err
 	}
 	asking, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	session, err := rpc.OpenNodeExec.CallOn(asking, c.Conn, container.Node, &protocol.NodeExecRequest{
+	session, err := rpc.OpenNodeExec.CallOn(asking, c.Conn, node, &protocol.NodeExecRequest{
 		User: caller.Name, Role: string(caller.Role), Open: request, Token: token,
 	})
 	if err != nil {
