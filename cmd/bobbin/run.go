@@ -78,18 +78,28 @@ The exit code is 0 only if every task succeeded. Ctrl-C kills the application.`,
 	return cmd
 }
 
+// checkLocal refuses the flags that need a cluster which outlasts the command.
+func (o runOptions) checkLocal() error {
+	var conflict string
+	switch {
+	case !o.local:
+		return nil
+	case o.detach:
+		conflict = "--detach: the cluster ends with this command"
+	case len(o.job.After) > 0:
+		conflict = "--after: a throwaway cluster has no other application"
+	case len(o.job.Outputs) > 0:
+		conflict = "--output: the outputs would end with the cluster"
+	default:
+		return nil
+	}
+	err := errors.Newf("--local cannot go with %s", conflict)
+	return errors.WithHint(err, "Start a lasting cluster with `bobbin dev`, and leave out --local.")
+}
+
 func (o runOptions) run(cmd *cobra.Command) (err error) {
-	if o.local && o.detach {
-		return errors.WithHint(errors.New("--local cannot go with --detach: the cluster ends with this command"),
-			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
-	}
-	if o.local && len(o.job.After) > 0 {
-		return errors.WithHint(errors.New("--local cannot go with --after: a throwaway cluster has no other application"),
-			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
-	}
-	if o.local && len(o.job.Outputs) > 0 {
-		return errors.WithHint(errors.New("--local cannot go with --output: the outputs would end with the cluster"),
-			"Start a lasting cluster with `bobbin dev`, and leave out --local.")
+	if err := o.checkLocal(); err != nil {
+		return err
 	}
 	if err := checkHealthFlags(o.job.HealthCheck); err != nil {
 		return withUsageHint(cmd, err)
