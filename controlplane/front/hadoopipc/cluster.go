@@ -47,12 +47,6 @@ func (s session) nodes(ctx context.Context, request *yarn.NodesRequest) (*yarn.N
 	})}, err
 }
 
-// onNodes returns the distinct names that the nodes have.
-func (s session) onNodes(ctx context.Context, namesOf func(*protocol.NodeReport) []string) ([]string, error) {
-	nodes, err := s.Nodes(ctx)
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(mapped(nodes, namesOf)...)))), err
-}
-
 func (s session) labels(ctx context.Context, _ *yarn.Empty) (*yarn.LabelsResponse, error) {
 	nodes, err := s.Nodes(ctx)
 	response := &yarn.LabelsResponse{}
@@ -86,9 +80,12 @@ func (s session) nodesByLabel(
 }
 
 func (s session) resourceTypes(ctx context.Context, _ *yarn.Empty) (*yarn.ResourceTypesResponse, error) {
-	names, err := s.onNodes(ctx, func(node *protocol.NodeReport) []string {
-		return slices.Collect(maps.Keys(node.TotalResource.GetNamed()))
-	})
+	nodes, err := s.Nodes(ctx)
+	named := map[string]int64{}
+	for _, node := range nodes {
+		maps.Copy(named, node.TotalResource.GetNamed())
+	}
+	names := slices.Sorted(maps.Keys(named))
 	return &yarn.ResourceTypesResponse{Types: yarn.ResourceTypes(names)}, err
 }
 
